@@ -1,0 +1,1 @@
+//! Object pools addressed by checked 32-bit handles.

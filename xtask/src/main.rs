@@ -1,0 +1,3 @@
+//! The project's build tasks.
+
+fn main() {}
