@@ -1,0 +1,115 @@
+//! The loops that carry a rule for one element over an array.
+
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+use std::array;
+
+/// Takes left, right, output and a length in bytes, under the contract of `Kernel::combine_raw`.
+pub type Loop = unsafe fn(*const u8, *const u8, *mut u8, usize);
+
+/// An operation on two values of a type for which any bits are valid.
+pub trait Rule<T> {
+    fn apply(left: T, right: T) -> T;
+}
+
+/// The loop for a rule that vector units cannot help.
+pub unsafe fn scalar<T, R: Rule<T>>(left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
+    let (left, right, out) = (left.cast::<T>(), right.cast::<T>(), out.cast::<T>());
+    for i in 0..bytes / size_of::<T>() {
+        // SAFETY: element `i` lies within all three arrays.
+        unsafe {
+            let value = R::apply(left.add(i).read_unaligned(), right.add(i).read_unaligned());
+            out.add(i).write_unaligned(value);
+        }
+    }
+}
+
+/// Reads `N` elements before it writes any, so one vector loop serves whichever operand is `out`.
+#[inline(always)]
+unsafe fn blocks<T: Copy, R: Rule<T>, const N: usize>(
+    left: *const u8,
+    right: *const u8,
+    out: *mut u8,
+    bytes: usize,
+) {
+    let mut at = 0;
+    // SAFETY: every block, and then the tail, lies within the first `bytes` of each array.
+    unsafe {
+        while bytes - at >= size_of::<[T; N]>() {
+            let a = left.add(at).cast::<[T; N]>().read_unaligned();
+            let b = right.add(at).cast::<[T; N]>().read_unaligned();
+            let block: [T; N] = array::from_fn(|i| R::apply(a[i], b[i]));
+            out.add(at).cast::<[T; N]>().write_unaligned(block);
+            at += size_of::<[T; N]>();
+        }
+        scalar::<T, R>(left.add(at), right.add(at), out.add(at), bytes - at);
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+unsafe fn avx2<T: Copy, R: Rule<T>, const N: usize>(
+    left: *const u8,
+    right: *const u8,
+    out: *mut u8,
+    bytes: usize,
+) {
+    // SAFETY: the same contract.
+    unsafe { blocks::<T, R, N>(left, right, out, bytes) }
+}
+
+/// The loop that takes `N` elements at a time with the widest vectors of this processor.
+pub unsafe fn vector<T: Copy, R: Rule<T>, const N: usize>(
+    left: *const u8,
+    right: *const u8,
+    out: *mut u8,
+    bytes: usize,
+) {
+    #[cfg(target_arch = "x86_64")]
+    if bytes >= size_of::<[T; N]>() && is_x86_feature_detected!("avx2") {
+        // SAFETY: the same contract, and the processor has the instructions.
+        return unsafe { avx2::<T, R, N>(left, right, out, bytes) };
+    }
+    // SAFETY: the same contract.
+    unsafe { blocks::<T, R, N>(left, right, out, bytes) }
+}
+
+/// The loop for binary16, which C computes as `T`, made of `float`s, and then rounds.
+pub unsafe fn widened<T, R: Rule<T>>(
+    left: *const u8,
+    right: *const u8,
+    out: *mut u8,
+    bytes: usize,
+) {
+    const BLOCK: usize = 128;
+    let (mut narrow, mut wide) = ([f16::ZERO; BLOCK], [[0f32; BLOCK]; 2]);
+    for at in (0..bytes).step_by(size_of_val(&narrow)) {
+        let len = size_of_val(&narrow).min(bytes - at);
+        let narrow = &mut narrow[..len / 2];
+        // SAFETY: `len` bytes at `at` lie within each array, and twice that within a wide block.
+        unsafe {
+            for (from, wide) in [left, right].into_iter().zip(&mut wide) {
+                from.add(at).copy_to_nonoverlapping(narrow.as_mut_ptr().cast(), len);
+                narrow.convert_to_f32_slice(&mut wide[..len / 2]);
+            }
+            let [a, b] = wide.each_mut().map(|block| block.as_mut_ptr().cast::<u8>());
+            scalar::<T, R>(a, b, b, 2 * len);
+            narrow.convert_from_f32_slice(&wide[1][..len / 2]);
+            out.add(at).copy_from_nonoverlapping(narrow.as_ptr().cast(), len);
+        }
+    }
+}
+
+/// The loop whose result is the left operand if `LEFT`, else the right.
+pub unsafe fn select<const LEFT: bool>(
+    left: *const u8,
+    right: *const u8,
+    out: *mut u8,
+    bytes: usize,
+) {
+    let from = if LEFT { left } else { right };
+    if from != out {
+        // SAFETY: an operand that is not the output is disjoint from it.
+        unsafe { out.copy_from_nonoverlapping(from, bytes) }
+    }
+}
