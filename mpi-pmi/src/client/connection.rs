@@ -1,0 +1,164 @@
+//! Requests and replies on a rank's socket to its launcher.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::value::{self, Limits};
+use crate::wire::{Line, MAX_LINE};
+use crate::{Error, Result};
+
+pub(super) const INIT: &str = "cmd=init pmi_version=1 pmi_subversion=1\n";
+
+/// Slurm reads no more of a line than this.
+const SLURM_LINE: usize = 1024;
+
+#[derive(Debug)]
+pub(super) struct Connection {
+    socket: Arc<File>,
+    /// Held from a request until its reply.
+    replies: Mutex<Replies>,
+    pub(super) job: String,
+    pub(super) limits: Limits,
+    /// Whether the other side is this crate's server.
+    pub(super) ours: bool,
+}
+
+#[derive(Debug)]
+struct Replies {
+    reader: BufReader<Arc<File>>,
+    /// Whether the reply to `init` is still to be read.
+    behind: bool,
+}
+
+impl Replies {
+    fn next(&mut self) -> Result<Line> {
+        let mut line = Vec::new();
+        (&mut self.reader)
+            .take(MAX_LINE as u64)
+            .read_until(b'\n', &mut line)
+            .map_err(Error::Lost)?;
+        match line.last() {
+            Some(b'\n') => Ok(Line::new(&line)),
+            _ if line.len() == MAX_LINE => Err(Line::new(&line).lacks("end of line")),
+            _ => Err(Error::Lost(ErrorKind::UnexpectedEof.into())),
+        }
+    }
+}
+
+impl Connection {
+    pub(super) fn new(socket: OwnedFd) -> Self {
+        let socket = Arc::new(File::from(socket));
+        let replies = Replies { reader: BufReader::new(socket.clone()), behind: false };
+        Self {
+            socket,
+            replies: replies.into(),
+            job: String::new(),
+            limits: Limits::OURS,
+            ours: false,
+        }
+    }
+
+    /// Greets this crate's server, without waiting for it.
+    pub(super) fn to_our_server(socket: OwnedFd, job: &str) -> Result<Self> {
+        let mut connection = Self { job: job.to_owned(), ours: true, ..Self::new(socket) };
+        connection.replies.get_mut().unwrap_or_else(PoisonError::into_inner).behind = true;
+        connection.send(INIT.as_bytes())?;
+        Ok(connection)
+    }
+
+    /// Greets any PMI-1.1 server and learns its limits.
+    pub(super) fn greet(&mut self) -> Result<()> {
+        self.demand(INIT, "response_to_init")?;
+        let maxes = self.demand("cmd=get_maxes\n", "maxes")?;
+        self.job = self.demand("cmd=get_my_kvsname\n", "my_kvsname")?.word("kvsname")?.to_owned();
+        // The limits count C's terminator.
+        let key = maxes.number::<usize>("keylen_max")?.saturating_sub(1).min(SLURM_LINE / 4);
+        let room = SLURM_LINE.saturating_sub(self.put_request("", "").len() + key + 1);
+        let value = maxes.number::<usize>("vallen_max")?.saturating_sub(1).min(room);
+        self.limits = Limits { key, value };
+        Ok(())
+    }
+
+    /// Sends one command in one write, as Slurm requires, and never raises SIGPIPE.
+    pub(super) fn send(&self, mut bytes: &[u8]) -> Result<()> {
+        while !bytes.is_empty() {
+            let socket = self.socket.as_raw_fd();
+            // SAFETY: the pointer and the length describe `bytes`.
+            let sent = unsafe {
+                libc::send(socket, bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL)
+            };
+            match usize::try_from(sent).map_err(|_| io::Error::last_os_error()) {
+                Ok(sent) => bytes = &bytes[sent..],
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(Error::Lost(error)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends a request and returns the reply, which must be the command `reply`.
+    pub(super) fn ask(&self, request: impl AsRef<[u8]>, reply: &str) -> Result<Line> {
+        let mut replies = self.replies.lock().unwrap_or_else(PoisonError::into_inner);
+        self.send(request.as_ref())?;
+        if std::mem::take(&mut replies.behind) {
+            replies.next()?;
+        }
+        let line = replies.next()?;
+        if line.find("cmd") == Some(reply) { Ok(line) } else { Err(line.lacks(reply)) }
+    }
+
+    /// Like [`Self::ask`], where a refusal is an error.
+    pub(super) fn demand(&self, request: impl AsRef<[u8]>, reply: &str) -> Result<Line> {
+        let line = self.ask(request, reply)?;
+        match line.find("msg") {
+            _ if line.succeeded() => Ok(line),
+            Some(why) => Err(Error::Refused(
+                String::from_utf8_lossy(&crate::wire::unescape(why.as_bytes())).into(),
+            )),
+            None => Err(Error::Refused(format!("the launcher answered {reply} with a failure"))),
+        }
+    }
+
+    /// Waits for a line that answers no request.
+    pub(super) fn receive(&self) -> Result<Line> {
+        self.replies.lock().unwrap_or_else(PoisonError::into_inner).next()
+    }
+
+    fn put_request(&self, key: &str, value: &str) -> String {
+        format!("cmd=put kvsname={} key={key} value={value}\n", self.job)
+    }
+
+    pub(super) fn put(&self, key: &str, value: &[u8]) -> Result<()> {
+        for (key, value) in value::split(key, value, self.limits)? {
+            self.demand(self.put_request(&key, &value), "put_result")?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn get_word(&self, key: &str) -> Result<Option<String>> {
+        let line = self.ask(format!("cmd=get kvsname={} key={key}\n", self.job), "get_result")?;
+        Ok(line.find("value").filter(|_| line.succeeded()).map(str::to_owned))
+    }
+
+    pub(super) fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        value::join(key, |key| self.get_word(key))
+    }
+
+    pub(super) fn barrier(&self) -> Result<()> {
+        self.demand("cmd=barrier_in\n", "barrier_out").map(drop)
+    }
+
+    pub(super) fn finalize(&self) -> Result<()> {
+        if !self.ours {
+            return self.demand("cmd=finalize\n", "finalize_ack").map(drop);
+        }
+        // Our launcher reads all that a rank sent before it judges the rank's exit.
+        self.send(b"cmd=finalize\n")?;
+        // A second program in the same script would find the job's memory used: make it fail to join.
+        // SAFETY: `shutdown` touches no memory.
+        unsafe { libc::shutdown(self.socket.as_raw_fd(), libc::SHUT_WR) };
+        Ok(())
+    }
+}

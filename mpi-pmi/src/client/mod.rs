@@ -1,0 +1,154 @@
+//! A rank's side of PMI.
+
+mod connection;
+mod discovery;
+
+use std::collections::HashMap;
+use std::os::fd::OwnedFd;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use self::connection::Connection;
+use self::discovery::Environment;
+use crate::wire::escape;
+use crate::{Error, Facts, Mapping, Result, Secret};
+
+/// One rank's line to its launcher. Threads may share it; their requests take turns.
+#[derive(Debug)]
+pub struct Client {
+    facts: Facts,
+    launcher: Launcher,
+}
+
+#[derive(Debug)]
+enum Launcher {
+    None(Mutex<HashMap<String, Vec<u8>>>),
+    Pmi(Connection),
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Client {
+    /// Joins the job that this process was started in, or makes it a job of one rank if it was
+    /// started without a launcher. Call it once in a process.
+    ///
+    /// Under Ferry's `mpiexec` this waits for nobody. Under other launchers it includes a barrier.
+    pub fn from_env() -> Result<Self> {
+        Self::from_variables(|name| std::env::var(name).ok())
+    }
+
+    /// Like [`Self::from_env`], with the variables from elsewhere.
+    pub fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
+        Environment(&variable).join()
+    }
+
+    /// A job of one rank.
+    pub fn alone() -> Result<Self> {
+        let facts = Facts {
+            job: Self::new_job_name()?,
+            rank: 0,
+            appnum: None,
+            universe_size: None,
+            spawned: false,
+            mapping: Mapping::new([0]),
+        };
+        let store = HashMap::from([(Secret::KEY.to_owned(), Secret::generate()?.0.to_vec())]);
+        Ok(Self { facts, launcher: Launcher::None(store.into()) })
+    }
+
+    /// A name that no other job has.
+    pub fn new_job_name() -> Result<String> {
+        let [a, b, c, d, e, f, g, h, ..] = Secret::generate()?.0;
+        Ok(format!("ferry-{:016x}", u64::from_ne_bytes([a, b, c, d, e, f, g, h])))
+    }
+
+    /// Joins through a socket to this crate's server, which has already given the facts.
+    pub fn announced(socket: OwnedFd, facts: Facts) -> Result<Self> {
+        let connection = Connection::to_our_server(socket, &facts.job).map_err(|_| {
+            Error::CannotJoin(
+                "mpiexec has gone, or another program has already run as this rank".into(),
+            )
+        })?;
+        Ok(Self::connected(facts, connection))
+    }
+
+    /// Joins through a socket to any PMI-1.1 server. This includes a barrier.
+    pub fn over(socket: OwnedFd, rank: u32, size: u32) -> Result<Self> {
+        discovery::ask_for_facts(Connection::new(socket), rank, size, false)
+    }
+
+    fn connected(facts: Facts, connection: Connection) -> Self {
+        Self { facts, launcher: Launcher::Pmi(connection) }
+    }
+
+    /// This rank.
+    pub fn rank(&self) -> u32 {
+        self.facts.rank
+    }
+
+    /// The number of ranks in the job.
+    pub fn size(&self) -> u32 {
+        self.facts.size()
+    }
+
+    /// The job's name, the program's number, the universe size and the host of every rank.
+    pub fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    /// Fetches the job's secret. It needs no barrier.
+    pub fn secret(&self) -> Result<Secret> {
+        let bytes = self.get(Secret::KEY)?.and_then(|bytes| bytes.try_into().ok());
+        bytes.map(Secret).ok_or_else(|| Error::Protocol("the job has no secret".into()))
+    }
+
+    /// Stores a value, which every rank can get after the next barrier. Put each key once in a
+    /// job; keys of up to 48 letters, digits and `-_.:/` suit every launcher.
+    pub fn put(&self, key: &str, value: &[u8]) -> Result<()> {
+        match &self.launcher {
+            Launcher::None(store) => {
+                lock(store).insert(key.to_owned(), value.to_vec());
+                Ok(())
+            }
+            Launcher::Pmi(connection) => connection.put(key, value),
+        }
+    }
+
+    /// Waits until every rank of the job has called this.
+    pub fn barrier(&self) -> Result<()> {
+        match &self.launcher {
+            Launcher::None(_) => Ok(()),
+            Launcher::Pmi(connection) => connection.barrier(),
+        }
+    }
+
+    /// Fetches a value that any rank put before the last barrier.
+    pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        match &self.launcher {
+            Launcher::None(store) => Ok(lock(store).get(key).cloned()),
+            Launcher::Pmi(connection) => connection.get(key),
+        }
+    }
+
+    /// Tells the launcher that this rank may exit. Without it, the rank's exit fails the job.
+    pub fn finalize(&self) -> Result<()> {
+        match &self.launcher {
+            Launcher::None(_) => Ok(()),
+            Launcher::Pmi(connection) => connection.finalize(),
+        }
+    }
+
+    /// Asks the launcher to end the job with the status `code`; the caller then exits with it.
+    /// It does not wait for other threads' requests. Only Ferry's `mpiexec` is told the `reason`,
+    /// such as "called MPI_Abort", which it prints after the rank.
+    pub fn abort(&self, code: i32, reason: &str) {
+        let Launcher::Pmi(connection) = &self.launcher else { return };
+        let request = match connection.ours {
+            true => format!("cmd=abort exitcode={code} reason={}\n", escape(reason.as_bytes())),
+            false => format!("cmd=abort exitcode={code}\n"),
+        };
+        // A launcher that is gone has ended the job already.
+        let _ = connection.send(request.as_bytes());
+    }
+}
