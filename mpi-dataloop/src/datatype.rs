@@ -1,0 +1,246 @@
+//! The shared, immutable datatype object.
+
+use std::fmt;
+use std::ptr::NonNull;
+use std::sync::{Arc, OnceLock};
+
+use crate::layout::Layout;
+use crate::shape::Shape;
+use crate::summary::Summary;
+use crate::{Constructor, Error, Predefined, normalise};
+
+/// How deeply constructors may be nested.
+pub const MAX_DEPTH: usize = 1024;
+
+/// A type map: a sequence of predefined types, each at a displacement.
+///
+/// It is one pointer wide and never changes. Cloning counts a reference, or does nothing for a
+/// predefined type.
+#[repr(transparent)]
+pub struct Datatype(
+    /// Into `PREDEFINED` if the depth is 0, and from `Arc::into_raw` otherwise.
+    NonNull<Object>,
+);
+
+// SAFETY: a `Datatype` is a `&'static Object` or an `Arc<Object>`, and `Object` is `Sync`, as
+// the static that holds some proves.
+unsafe impl Send for Datatype {}
+// SAFETY: as above.
+unsafe impl Sync for Datatype {}
+
+/// What a message needs comes first, to share a cache line.
+#[repr(C)]
+struct Object {
+    /// The greatest count of items that is one run of bytes.
+    contiguous_up_to: usize,
+    extent: isize,
+    depth: u16,
+    summary: Summary,
+    lb: isize,
+    constructor: Constructor,
+    layout: OnceLock<Layout>,
+}
+
+impl Object {
+    #[inline]
+    const fn new(
+        constructor: Constructor,
+        summary: Summary,
+        (lb, extent): (isize, isize),
+        depth: u16,
+    ) -> Self {
+        let contiguous_up_to = match summary.runs {
+            0 => usize::MAX,
+            1 if extent == summary.size as isize => usize::MAX,
+            1 => 1,
+            _ => 0,
+        };
+        Self { contiguous_up_to, extent, depth, summary, lb, constructor, layout: OnceLock::new() }
+    }
+
+    const fn named(named: Predefined) -> Self {
+        Self::new(Constructor::Named(named), Summary::of(named), (0, named.extent() as isize), 0)
+    }
+}
+
+/// `[f(0), f(1), ...]` with an entry for each predefined type, in a constant.
+macro_rules! for_each_predefined {
+    ($type:ty, |$i:ident| $entry:expr) => {{
+        let mut all = [const { std::mem::MaybeUninit::<$type>::uninit() }; Predefined::ALL.len()];
+        let mut $i = 0;
+        while $i < all.len() {
+            all[$i].write($entry);
+            $i += 1;
+        }
+        // SAFETY: the loop has written every entry.
+        unsafe { std::mem::transmute::<_, [$type; Predefined::ALL.len()]>(all) }
+    }};
+}
+
+static PREDEFINED: [Object; Predefined::ALL.len()] =
+    for_each_predefined!(Object, |i| Object::named(Predefined::ALL[i]));
+static POINTERS: [Datatype; Predefined::ALL.len()] =
+    for_each_predefined!(Datatype, |i| Datatype(NonNull::from_ref(&PREDEFINED[i])));
+
+impl Datatype {
+    /// The datatype that MPI calls `named`.
+    #[inline]
+    pub const fn predefined(named: Predefined) -> &'static Self {
+        &POINTERS[named as usize]
+    }
+
+    /// Applies a constructor, in time and memory proportional to its arguments.
+    pub fn new(constructor: Constructor) -> Result<Self, Error> {
+        let shape = Shape::of(&constructor)?;
+        let below = match &shape {
+            Shape::Named(named) => return Ok(Self::predefined(*named).clone()),
+            Shape::Nest(nest) => nest.of.object().depth,
+            Shape::List(list) => list.blocks().map(|b| b.2.object().depth).max().unwrap_or(0),
+        };
+        if usize::from(below) >= MAX_DEPTH {
+            return Err(Error::TooDeep);
+        }
+        let summary = shape.summary().ok_or(Error::Overflow)?;
+        drop(shape);
+        let object = Arc::new(Object::new(constructor, summary, summary.bounds()?, below + 1));
+        // SAFETY: an `Arc` is never null.
+        Ok(Self(unsafe { NonNull::new_unchecked(Arc::into_raw(object).cast_mut()) }))
+    }
+
+    #[inline]
+    fn object(&self) -> &Object {
+        // SAFETY: the object is static, or this value owns a reference to it.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    pub(crate) fn summary(&self) -> &Summary {
+        &self.object().summary
+    }
+
+    #[inline]
+    pub(crate) fn layout(&self) -> &Layout {
+        self.object().layout.get_or_init(|| normalise::layout(self))
+    }
+
+    /// Normalises the type now, which its first use would do otherwise.
+    pub fn commit(&self) {
+        self.layout();
+    }
+
+    /// The constructor and the arguments that made this type.
+    #[inline]
+    pub fn constructor(&self) -> &Constructor {
+        &self.object().constructor
+    }
+
+    /// Which predefined type this is, if it is one.
+    #[inline]
+    pub fn named(&self) -> Option<Predefined> {
+        if let Constructor::Named(named) = self.constructor() { Some(*named) } else { None }
+    }
+
+    /// Bytes of data in one item.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.summary().size
+    }
+
+    /// Bytes from one item to the next.
+    #[inline]
+    pub fn extent(&self) -> isize {
+        self.object().extent
+    }
+
+    /// The lower bound.
+    #[inline]
+    pub fn lb(&self) -> isize {
+        self.object().lb
+    }
+
+    /// The upper bound.
+    #[inline]
+    pub fn ub(&self) -> isize {
+        self.lb() + self.extent()
+    }
+
+    /// The displacement of the lowest byte of data, or 0 if there is none.
+    #[inline]
+    pub fn true_lb(&self) -> isize {
+        if self.size() == 0 { 0 } else { self.summary().data.low }
+    }
+
+    /// The displacement just past the highest byte of data, or 0 if there is none.
+    #[inline]
+    pub fn true_ub(&self) -> isize {
+        if self.size() == 0 { 0 } else { self.summary().data.high }
+    }
+
+    /// Bytes from the lowest byte of data to just past the highest.
+    #[inline]
+    pub fn true_extent(&self) -> isize {
+        self.true_ub() - self.true_lb()
+    }
+
+    /// The one predefined type that all the data has, if there is data and it has one.
+    /// A pair type counts as one type.
+    #[inline]
+    pub fn element(&self) -> Option<Predefined> {
+        self.summary().element
+    }
+
+    /// The displacement of the first byte, if `count` items are one run of bytes or none.
+    #[inline]
+    pub fn contiguous_offset(&self, count: usize) -> Option<isize> {
+        (count <= self.object().contiguous_up_to).then_some(self.summary().first)
+    }
+
+    /// The mean length in bytes of the runs of one item.
+    #[inline]
+    pub fn mean_run(&self) -> usize {
+        self.size() / self.summary().runs.max(1)
+    }
+
+    /// Whether both are the same object, which implies the same type map.
+    #[inline]
+    pub fn ptr_eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl From<Predefined> for Datatype {
+    #[inline]
+    fn from(named: Predefined) -> Self {
+        Self(Self::predefined(named).0)
+    }
+}
+
+impl Clone for Datatype {
+    #[inline]
+    fn clone(&self) -> Self {
+        if self.object().depth > 0 {
+            // SAFETY: the pointer came from `Arc::into_raw`, and `self` keeps it alive.
+            unsafe { Arc::increment_strong_count(self.0.as_ptr()) };
+        }
+        Self(self.0)
+    }
+}
+
+impl Drop for Datatype {
+    #[inline]
+    fn drop(&mut self) {
+        if self.object().depth > 0 {
+            // SAFETY: the pointer came from `Arc::into_raw`, and `self` owns one reference.
+            unsafe { Arc::decrement_strong_count(self.0.as_ptr()) };
+        }
+    }
+}
+
+impl fmt::Debug for Datatype {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.named() {
+            Some(named) => f.write_str(named.name()),
+            None => self.constructor().fmt(f),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The normal form of a type map: where its bytes are, whatever their types.
+//!
+//! Offsets wrap, because only their sums are displacements of real bytes.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+/// A body repeated on a regular grid.
+#[derive(Clone, Debug)]
+pub(crate) struct Layout {
+    pub offset: isize,
+    /// Innermost first. Each count is at least 2, and no two neighbours could be one loop.
+    pub loops: SmallVec<[Loop; 3]>,
+    pub body: Body,
+}
+
+/// `count` repetitions, `stride` apart, of something that packs to `item` bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Loop {
+    pub count: usize,
+    pub stride: isize,
+    pub item: usize,
+}
+
+/// What the innermost loop repeats: `size` bytes, adjacent unless a table places them.
+#[derive(Clone, Debug)]
+pub(crate) struct Body {
+    pub size: usize,
+    pub table: Option<Arc<Table>>,
+}
+
+/// An irregular arrangement of two or more parts, none of them empty.
+#[derive(Debug)]
+pub(crate) enum Table {
+    /// The same item at each offset. The item's own offset is 0.
+    Gather { offsets: Box<[i32]>, item: Layout },
+    /// Runs of bytes of any lengths.
+    Runs(Box<[Run]>),
+    /// Anything else: parts, each with the packed position where it ends.
+    Sequence(Box<[(Layout, usize)]>),
+}
+
+/// Adjacent bytes from `offset` on, which go to `start..start + len` when packed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Run {
+    pub offset: isize,
+    pub start: usize,
+    pub len: usize,
+}
+
+impl Layout {
+    pub fn block(offset: isize, size: usize) -> Self {
+        Self { offset, loops: SmallVec::new(), body: Body { size, table: None } }
+    }
+
+    pub fn table(offset: isize, size: usize, table: Table) -> Self {
+        Self { offset, loops: SmallVec::new(), body: Body { size, table: Some(Arc::new(table)) } }
+    }
+
+    pub fn size(&self) -> usize {
+        self.loops.last().map_or(self.body.size, |outer| outer.count * outer.item)
+    }
+
+    pub fn is_block(&self) -> bool {
+        self.loops.is_empty() && self.body.table.is_none()
+    }
+
+    pub fn shift(&mut self, by: isize) {
+        self.offset = self.offset.wrapping_add(by);
+    }
+
+    /// Repeats the whole, widening the block or the outer loop where that is the same.
+    #[inline]
+    pub fn repeat(&mut self, count: usize, stride: isize) {
+        let item = self.size();
+        if count == 1 {
+        } else if self.is_block() && stride == item as isize {
+            self.body.size *= count;
+        } else if let Some(outer) = self.loops.last_mut()
+            && outer.stride.checked_mul(outer.count as isize) == Some(stride)
+        {
+            outer.count *= count;
+        } else {
+            self.loops.push(Loop { count, stride, item });
+        }
+    }
+}
