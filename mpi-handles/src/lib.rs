@@ -22,7 +22,3 @@ pub const GENERATIONS: u32 = (1 << Handle::INDEX_BITS) / DIRECT - 1;
 
 /// How many other indirect objects must be freed before an indirect slot is used again.
 pub const QUARANTINE: u32 = 1024;
-
-mod biased;
-
-pub use biased::{BiasedGuard, BiasedLock};

@@ -1,0 +1,21 @@
+#![doc = include_str!("../README.md")]
+
+mod bootstrap;
+mod buffer;
+pub mod copy;
+mod device;
+mod envelope;
+mod error;
+mod memory;
+mod setting;
+
+pub use bootstrap::{Bootstrap, ThreadBootstrap};
+pub use buffer::{Buffer, KeptBuffer};
+pub use device::{
+    ActiveMessage, Claim, Completion, Device, Handler, Mode, Outcome, Poll, Request, Service, Step,
+    Task,
+};
+pub use envelope::{ContextId, Endpoint, Envelope, HostId, Pattern, Rank, Tag};
+pub use error::{Error, ErrorClass, Result};
+pub use memory::{Segment, SegmentId, Span};
+pub use setting::{Declaration, Setting, SettingValue, Settings};
