@@ -30,18 +30,10 @@ impl Facts {
         self.mapping.hosts().len() as u32
     }
 
-    /// The value of [`Self::VARIABLE`] for the rank whose PMI socket has this inode. The inode
-    /// keeps a job that another launcher starts from inside this one from believing it.
-    pub fn announcement(&self, socket_inode: u64) -> String {
-        let Self { job, rank, mapping, .. } = self;
-        let optional = |number: Option<u32>| number.map_or(-1, i64::from);
-        format!(
-            "socket={socket_inode} job={job} rank={rank} size={} appnum={} universe={} spawned={} mapping={mapping}",
-            self.size(),
-            optional(self.appnum),
-            optional(self.universe_size),
-            self.spawned,
-        )
+    /// The value of [`Self::VARIABLE`] for one rank, from [`crate::Job::description`]. The inode of
+    /// the rank's PMI socket keeps a job that another launcher starts inside this one from believing it.
+    pub fn announcement(description: &str, rank: u32, socket_inode: u64) -> String {
+        format!("socket={socket_inode} rank={rank} {description}")
     }
 
     /// Reads an announcement; `None` if it was meant for another socket.

@@ -4,7 +4,10 @@ mod client;
 mod error;
 mod facts;
 mod mapping;
+mod names;
 mod secret;
+mod server;
+mod spawn;
 mod value;
 mod wire;
 
@@ -12,4 +15,7 @@ pub use client::Client;
 pub use error::{Error, Result};
 pub use facts::Facts;
 pub use mapping::Mapping;
+pub use names::{NameAction, NameRequest, NameStore};
 pub use secret::Secret;
+pub use server::{Event, Job, Server, Stage};
+pub use spawn::{Program, Spawn};

@@ -2,6 +2,7 @@
 
 mod connection;
 mod discovery;
+mod dynamic;
 
 use std::collections::HashMap;
 use std::os::fd::OwnedFd;
@@ -9,14 +10,19 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use self::connection::Connection;
 use self::discovery::Environment;
+use self::dynamic::Deputy;
 use crate::wire::escape;
-use crate::{Error, Facts, Mapping, Result, Secret};
+use crate::{Error, Facts, Mapping, NameStore, Result, Secret};
 
 /// One rank's line to its launcher. Threads may share it; their requests take turns.
 #[derive(Debug)]
 pub struct Client {
     facts: Facts,
     launcher: Launcher,
+    deputy: Mutex<Option<Deputy>>,
+    /// The value of `PMI_NAMEPUB_KVS`.
+    name_store: Vec<u8>,
+    names: Mutex<NameStore>,
 }
 
 #[derive(Debug)]
@@ -40,7 +46,8 @@ impl Client {
 
     /// Like [`Self::from_env`], with the variables from elsewhere.
     pub fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        Environment(&variable).join()
+        let name_store = variable("PMI_NAMEPUB_KVS").unwrap_or_default().into_bytes();
+        Ok(Self { name_store, ..Environment(&variable).join()? })
     }
 
     /// A job of one rank.
@@ -54,7 +61,7 @@ impl Client {
             mapping: Mapping::new([0]),
         };
         let store = HashMap::from([(Secret::KEY.to_owned(), Secret::generate()?.0.to_vec())]);
-        Ok(Self { facts, launcher: Launcher::None(store.into()) })
+        Ok(Self::new(facts, Launcher::None(store.into())))
     }
 
     /// A name that no other job has.
@@ -64,7 +71,7 @@ impl Client {
     }
 
     /// Joins through a socket to this crate's server, which has already given the facts.
-    pub fn announced(socket: OwnedFd, facts: Facts) -> Result<Self> {
+    fn announced(socket: OwnedFd, facts: Facts) -> Result<Self> {
         let connection = Connection::to_our_server(socket, &facts.job).map_err(|_| {
             Error::CannotJoin(
                 "mpiexec has gone, or another program has already run as this rank".into(),
@@ -79,7 +86,24 @@ impl Client {
     }
 
     fn connected(facts: Facts, connection: Connection) -> Self {
-        Self { facts, launcher: Launcher::Pmi(connection) }
+        Self::new(facts, Launcher::Pmi(connection))
+    }
+
+    fn new(facts: Facts, launcher: Launcher) -> Self {
+        Self {
+            facts,
+            launcher,
+            deputy: None.into(),
+            name_store: Vec::new(),
+            names: Mutex::default(),
+        }
+    }
+
+    fn connection(&self) -> Option<&Connection> {
+        match &self.launcher {
+            Launcher::Pmi(connection) => Some(connection),
+            _ => None,
+        }
     }
 
     /// This rank.
@@ -133,6 +157,8 @@ impl Client {
 
     /// Tells the launcher that this rank may exit. Without it, the rank's exit fails the job.
     pub fn finalize(&self) -> Result<()> {
+        *lock(&self.names) = NameStore::default();
+        lock(&self.deputy).take().map_or(Ok(()), Deputy::dismiss)?;
         match &self.launcher {
             Launcher::None(_) => Ok(()),
             Launcher::Pmi(connection) => connection.finalize(),
