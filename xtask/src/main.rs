@@ -1,5 +1,7 @@
 //! The project's build tasks.
 
+mod codegen;
+
 use anyhow::{Result, bail};
 
 /// A subcommand: its name, its arguments with what it does, and its code.
@@ -7,6 +9,8 @@ type Task = (&'static str, &'static str, fn(&[String]) -> Result<()>);
 
 const TASKS: &[Task] = &[
     // Keep one task to a line.
+    ("codegen", "\n    write the entry points from the function table", |_| codegen::run()),
+    ("headers", "DIR\n    write the C headers into DIR", codegen::headers_task),
     ("help", "\n    list these tasks", help),
 ];
 

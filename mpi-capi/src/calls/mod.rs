@@ -1,0 +1,7 @@
+//! The hand-written half of every MPI function, a module for each chapter of the table.
+
+// The standard decides how many parameters a function has.
+#![allow(clippy::too_many_arguments)]
+
+pub mod environment;
+pub mod handles;

@@ -1,0 +1,99 @@
+//! Runs a call so that nothing but an error code leaves it.
+
+use core::ffi::c_int;
+use std::any::Any;
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use mpi_adi::{Error, ErrorClass, Result};
+
+use super::codes;
+use crate::{abi, state};
+
+/// Whose error handler hears of a call's error.
+#[derive(Clone, Copy)]
+pub enum Subject {
+    /// No object: the handler of `MPI_COMM_SELF`, or else the initial one.
+    Process,
+    Comm(abi::Comm),
+    Win(abi::Win),
+    File(abi::File),
+    Session(abi::Session),
+    /// The handler that a constructor was given for its new object.
+    Errhandler(abi::Errhandler),
+    /// Nobody's: the tool interface only returns codes.
+    Tool,
+}
+
+thread_local! {
+    /// Replaces the subject of the call that is failing on this thread.
+    static REDIRECTED: Cell<Option<Subject>> = const { Cell::new(None) };
+}
+
+/// Sends `error`, which the caller must return, to the handler of a subject that is not among the
+/// call's arguments, such as a request's communicator.
+#[cold]
+pub fn raise_on(subject: Subject, error: Error) -> Error {
+    REDIRECTED.set(Some(subject));
+    error
+}
+
+/// Names the argument that an error is about.
+pub trait Argument {
+    fn argument(self, name: &'static str) -> Self;
+}
+
+impl<T> Argument for Result<T> {
+    #[inline(always)]
+    fn argument(self, name: &'static str) -> Self {
+        match self {
+            Ok(value) => Ok(value),
+            Err(error) => Err(about(name, error)),
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn about(name: &str, error: Error) -> Error {
+    Error::new(error.class(), format_args!("argument {name}: {}", error.cause()))
+}
+
+/// [`enter_fast`] with one copy of the code for all the calls that are not in a hurry.
+#[inline(never)]
+pub fn enter(call: &'static str, subject: Subject, body: &dyn Fn() -> Result<()>) -> c_int {
+    enter_fast(call, subject, body)
+}
+
+#[inline(always)]
+pub fn enter_fast(
+    call: &'static str,
+    subject: Subject,
+    body: impl FnOnce() -> Result<()>,
+) -> c_int {
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => abi::MPI_SUCCESS,
+        Ok(Err(error)) => fail(call, subject, error),
+        Err(panic) => fail(call, subject, panicked(panic)),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn panicked(panic: Box<dyn Any + Send>) -> Error {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+    Error::new(ErrorClass::Intern, format_args!("a fault in Ferry itself: {text}"))
+}
+
+#[cold]
+#[inline(never)]
+fn fail(call: &str, subject: Subject, error: Error) -> c_int {
+    match REDIRECTED.take().unwrap_or(subject) {
+        Subject::Tool => match error.class() {
+            ErrorClass::User(code) => code,
+            _ => abi::MPI_T_ERR_INVALID,
+        },
+        _ => state::abort(codes::number(error.class()), &format!("{call}: {error}")),
+    }
+}

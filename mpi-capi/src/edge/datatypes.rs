@@ -1,0 +1,115 @@
+//! Converts datatype handles and the buffers that they describe.
+
+use core::ffi::c_void;
+use std::ops::Deref;
+use std::sync::atomic::Ordering::Relaxed;
+
+use mpi_adi::{Buffer, ErrorClass, Result, error};
+use mpi_dataloop::{Datatype, Predefined};
+
+use super::lookup;
+use crate::abi;
+use crate::state::{DATATYPES, DerivedType};
+
+/// A datatype that is fit for communication.
+#[derive(Clone, Copy)]
+pub enum Committed {
+    /// A predefined type without gaps, and its size.
+    Dense(Predefined, usize),
+    Other(&'static Datatype),
+}
+
+impl Committed {
+    #[inline(always)]
+    pub fn get(self) -> &'static Datatype {
+        match self {
+            Self::Dense(named, _) => Datatype::predefined(named),
+            Self::Other(datatype) => datatype,
+        }
+    }
+}
+
+impl Deref for Committed {
+    type Target = Datatype;
+
+    #[inline(always)]
+    fn deref(&self) -> &Datatype {
+        self.get()
+    }
+}
+
+/// The object behind a handle that the program made.
+pub fn derived_type(handle: abi::Datatype) -> Result<&'static DerivedType> {
+    lookup(&DATATYPES, handle, ErrorClass::Type)
+}
+
+/// Any datatype, committed or not.
+pub fn datatype(handle: abi::Datatype) -> Result<&'static Datatype> {
+    match abi::predefined_datatype(handle) {
+        Some(named) => Ok(Datatype::predefined(named)),
+        None => Ok(&derived_type(handle)?.datatype),
+    }
+}
+
+#[inline(always)]
+pub fn committed(handle: abi::Datatype) -> Result<Committed> {
+    match abi::dense_datatype(handle) {
+        Some((named, size)) => Ok(Committed::Dense(named, size)),
+        None => committed_other(handle).map(Committed::Other),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn committed_other(handle: abi::Datatype) -> Result<&'static Datatype> {
+    if !DATATYPES.contains(abi::Opaque::pooled(handle)) {
+        return datatype(handle);
+    }
+    let derived = derived_type(handle)?;
+    if !derived.committed.load(Relaxed) {
+        return Err(error!(Type, "the datatype is not committed: call MPI_Type_commit first"));
+    }
+    Ok(&derived.datatype)
+}
+
+/// Whether a buffer argument is `MPI_IN_PLACE`.
+#[inline(always)]
+pub fn is_in_place(address: *const c_void) -> bool {
+    address == abi::MPI_IN_PLACE
+}
+
+/// The memory of `count` items at `address`.
+#[inline(always)]
+pub fn buffer(
+    address: *const c_void,
+    count: usize,
+    datatype: Committed,
+) -> Result<Buffer<'static>> {
+    // Null and the special addresses of both ABIs all lie within two of zero.
+    let ordinary = address.addr().wrapping_add(2) > 4;
+    match datatype {
+        Committed::Dense(_, size) if ordinary && count >> 48 == 0 => {
+            Ok(Buffer::bytes(address.cast(), count * size))
+        }
+        _ => any_buffer(address, count, datatype.get()),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn any_buffer(address: *const c_void, count: usize, datatype: &Datatype) -> Result<Buffer<'_>> {
+    let item = datatype.size().max(datatype.extent().unsigned_abs());
+    if count.checked_mul(item).is_none_or(|bytes| bytes > isize::MAX as usize) {
+        return Err(error!(Count, "{count} items of {item} bytes are more than memory can hold"));
+    }
+    if count > 0 && datatype.size() > 0 {
+        if is_in_place(address) {
+            return Err(error!(Buffer, "MPI_IN_PLACE is not allowed here"));
+        }
+        // MPI_BOTTOM is null too, but goes with a datatype that holds addresses.
+        if address.is_null() && datatype.true_lb() == 0 {
+            return Err(error!(Buffer, "the buffer is null, but the count is {count}"));
+        }
+    }
+    Ok(Buffer::new(address.cast(), count, datatype))
+}
