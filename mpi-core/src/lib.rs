@@ -1,0 +1,14 @@
+#![doc = include_str!("../README.md")]
+
+mod comm;
+mod context;
+mod group;
+mod process;
+mod relay;
+mod session;
+
+pub use comm::Comm;
+pub use context::Channel;
+pub use group::Group;
+pub use process::{JobId, Process, Startup, ThreadLevel};
+pub use session::Session;

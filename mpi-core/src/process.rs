@@ -1,0 +1,140 @@
+//! One rank, from its start to its end.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::thread::{self, ThreadId};
+
+use mpi_adi::{Bootstrap, ContextId, Device, Rank, Result, Settings, Tag};
+use rustc_hash::FxBuildHasher;
+
+use crate::context::CHANNELS;
+use crate::relay::Relay;
+use crate::{Channel, Comm, Group};
+
+/// How freely threads may call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ThreadLevel {
+    /// The process has one thread.
+    Single,
+    /// Only the main thread calls.
+    Funneled,
+    /// One thread calls at a time.
+    Serialized,
+    /// Any thread calls at any time.
+    Multiple,
+}
+
+/// Tells a job from the others that it may meet. All its ranks have the same one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct JobId(pub u64);
+
+impl JobId {
+    /// The id of the job that its launcher calls `name`.
+    pub fn named(name: &str) -> Self {
+        Self(FxBuildHasher.hash_one(name))
+    }
+}
+
+/// What a rank is started with, besides its device.
+pub struct Startup {
+    /// Its link to whatever started it.
+    pub bootstrap: Arc<dyn Bootstrap>,
+    /// Its settings.
+    pub settings: Settings,
+    /// The thread level that the program was promised.
+    pub thread_level: ThreadLevel,
+    /// Its job.
+    pub job: JobId,
+}
+
+/// What all communicators of a rank share.
+pub(crate) struct Runtime<D> {
+    pub device: D,
+    pub bootstrap: Arc<dyn Bootstrap>,
+    pub settings: Settings,
+    pub job: JobId,
+}
+
+/// One rank: a device with the two predefined communicators.
+pub struct Process<D: Device> {
+    world: Comm<D>,
+    self_: Comm<D>,
+    thread_level: ThreadLevel,
+    main_thread: ThreadId,
+}
+
+impl<D: Device> Process<D> {
+    /// Starts a rank on an open device, without communication. The caller is its main thread.
+    pub fn new(device: D, startup: Startup) -> Self {
+        let Startup { bootstrap, settings, thread_level, job } = startup;
+        let (me, size) = (device.endpoint(), device.job_size());
+        let runtime = Arc::new(Runtime { device, bootstrap, settings, job });
+        let predefined = |index, rank, group| {
+            Comm::assemble(&runtime, ContextId::new(index * CHANNELS, 0), rank, group, None)
+        };
+        Self {
+            world: predefined(0, Rank(me.0), Group::consecutive(Default::default(), size)),
+            self_: predefined(1, Rank(0), Group::consecutive(me, 1)),
+            thread_level,
+            main_thread: thread::current().id(),
+        }
+    }
+
+    /// `MPI_COMM_WORLD`.
+    #[inline(always)]
+    pub fn world(&self) -> &Comm<D> {
+        &self.world
+    }
+
+    /// `MPI_COMM_SELF`.
+    #[inline(always)]
+    pub fn self_(&self) -> &Comm<D> {
+        &self.self_
+    }
+
+    /// Its device.
+    #[inline(always)]
+    pub fn device(&self) -> &D {
+        self.world.device()
+    }
+
+    /// Its link to whatever started it.
+    pub fn bootstrap(&self) -> &Arc<dyn Bootstrap> {
+        &self.world.0.runtime.bootstrap
+    }
+
+    /// Its settings.
+    pub fn settings(&self) -> &Settings {
+        self.world.settings()
+    }
+
+    /// Its job.
+    pub fn job(&self) -> JobId {
+        self.world.0.runtime.job
+    }
+
+    /// The thread level that it was started with.
+    pub fn thread_level(&self) -> ThreadLevel {
+        self.thread_level
+    }
+
+    /// Whether the caller is the thread that started it.
+    pub fn is_main_thread(&self) -> bool {
+        thread::current().id() == self.main_thread
+    }
+
+    /// Ends the whole job with this exit status, after showing `message` to the user.
+    pub fn abort(&self, status: i32, message: &str) -> ! {
+        self.bootstrap().abort(status, message)
+    }
+
+    /// Waits for every rank of the job to get here, and closes the device.
+    /// No communicator of this rank may be used afterwards.
+    pub fn finalize(&self) -> Result<()> {
+        let world = &self.world;
+        let (device, context) = (self.device(), world.context_for(Channel::Setup));
+        Relay { device, group: world.group(), rank: world.rank(), context, tag: Tag(0) }.barrier();
+        device.close();
+        Ok(())
+    }
+}
