@@ -1,6 +1,6 @@
 //! The opaque handles as a C program holds them.
 
-use mpi_handles::Handle;
+use mpi_handles::{Handle, Kind};
 
 /// The integer of the same size as a handle that is an `int` in the MPICH ABI.
 #[cfg(not(feature = "standard-abi"))]
@@ -17,6 +17,8 @@ pub trait Opaque: Copy + Eq {
     const NULL: Self;
     /// The name of the null handle in C.
     const NULL_NAME: &'static str;
+    /// Whether this is the one type whose predefined objects are in its pool.
+    const IS_COMM: bool = matches!(Self::NULL_NAME.as_bytes(), b"MPI_COMM_NULL");
 
     /// The handle's value, widened.
     fn value(self) -> usize;
@@ -27,7 +29,13 @@ pub trait Opaque: Copy + Eq {
     /// The handle in a pool. A value too wide for one gives a handle that no pool accepts.
     #[inline(always)]
     fn pooled(self) -> Handle {
-        Handle::from_raw(u32::try_from(self.value()).unwrap_or(0) as i32)
+        // The standard ABI's small constants lack the bits that make a handle a built-in one.
+        match self.value().wrapping_sub(Self::NULL.value() + 1) {
+            index @ 0..2 if super::IS_STANDARD && Self::IS_COMM => {
+                Handle::builtin(Kind::Comm, index as u32)
+            }
+            _ => Handle::from_raw(u32::try_from(self.value()).unwrap_or(0) as i32),
+        }
     }
 
     /// The C form of a pool's handle.

@@ -1,12 +1,73 @@
 //! Starting and ending MPI, and what a process can ask about its surroundings.
 
-use core::ffi::{CStr, c_int};
-use std::io;
+use core::ffi::{CStr, c_char, c_int};
+use std::{io, thread};
 
-use mpi_adi::{Error, Result};
+use mpi_adi::{Error, Result, error};
+use mpi_core::ThreadLevel;
 
-use crate::abi;
 use crate::edge::StringOut;
+use crate::{abi, state};
+
+pub fn thread_level(number: c_int) -> Result<ThreadLevel> {
+    match number {
+        abi::MPI_THREAD_SINGLE => Ok(ThreadLevel::Single),
+        abi::MPI_THREAD_FUNNELED => Ok(ThreadLevel::Funneled),
+        abi::MPI_THREAD_SERIALIZED => Ok(ThreadLevel::Serialized),
+        abi::MPI_THREAD_MULTIPLE => Ok(ThreadLevel::Multiple),
+        _ => Err(error!(Arg, "{number} is no thread level")),
+    }
+}
+
+pub fn thread_level_number(level: ThreadLevel) -> Result<c_int> {
+    Ok(match level {
+        ThreadLevel::Single => abi::MPI_THREAD_SINGLE,
+        ThreadLevel::Funneled => abi::MPI_THREAD_FUNNELED,
+        ThreadLevel::Serialized => abi::MPI_THREAD_SERIALIZED,
+        ThreadLevel::Multiple => abi::MPI_THREAD_MULTIPLE,
+    })
+}
+
+pub fn init(argc: *mut c_int, argv: *mut *mut *mut c_char) -> Result<()> {
+    init_thread(argc, argv, ThreadLevel::Single).map(drop)
+}
+
+pub fn init_thread(
+    _argc: *mut c_int,
+    _argv: *mut *mut *mut c_char,
+    required: ThreadLevel,
+) -> Result<ThreadLevel> {
+    state::open_world(required).map(|()| required)
+}
+
+pub fn finalize() -> Result<()> {
+    state::close_world()
+}
+
+pub fn initialized() -> Result<bool> {
+    Ok(state::world().is_some())
+}
+
+pub fn finalized() -> Result<bool> {
+    Ok(state::is_finalized())
+}
+
+/// A process with sessions alone has the level that every session gets.
+pub fn query_thread() -> Result<ThreadLevel> {
+    Ok(state::world().map_or(ThreadLevel::Multiple, |world| world.thread_level))
+}
+
+pub fn is_thread_main() -> Result<bool> {
+    match state::world() {
+        Some(world) => Ok(world.main_thread == thread::current().id()),
+        None => Ok(state::process()?.is_main_thread()),
+    }
+}
+
+/// Ends the whole job, whatever the communicator.
+pub fn abort(_comm: abi::Comm, errorcode: c_int) -> Result<()> {
+    state::abort(errorcode, &format!("MPI_Abort: the program ends the job with code {errorcode}"))
+}
 
 pub fn get_version() -> Result<(c_int, c_int)> {
     Ok((abi::MPI_VERSION, abi::MPI_SUBVERSION))

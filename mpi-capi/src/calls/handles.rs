@@ -5,7 +5,7 @@ use core::ffi::c_int;
 use crate::abi::Opaque;
 
 pub fn to_int(handle: impl Opaque) -> c_int {
-    handle.pooled().raw()
+    u32::try_from(handle.value()).unwrap_or(0) as c_int
 }
 
 pub fn from_int<H: Opaque>(value: c_int) -> H {

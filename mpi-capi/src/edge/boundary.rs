@@ -7,23 +7,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use mpi_adi::{Error, ErrorClass, Result};
 
-use super::codes;
-use crate::{abi, state};
-
-/// Whose error handler hears of a call's error.
-#[derive(Clone, Copy)]
-pub enum Subject {
-    /// No object: the handler of `MPI_COMM_SELF`, or else the initial one.
-    Process,
-    Comm(abi::Comm),
-    Win(abi::Win),
-    File(abi::File),
-    Session(abi::Session),
-    /// The handler that a constructor was given for its new object.
-    Errhandler(abi::Errhandler),
-    /// Nobody's: the tool interface only returns codes.
-    Tool,
-}
+use super::{Subject, raise};
+use crate::abi;
 
 thread_local! {
     /// Replaces the subject of the call that is failing on this thread.
@@ -94,6 +79,6 @@ fn fail(call: &str, subject: Subject, error: Error) -> c_int {
             ErrorClass::User(code) => code,
             _ => abi::MPI_T_ERR_INVALID,
         },
-        _ => state::abort(codes::number(error.class()), &format!("{call}: {error}")),
+        subject => raise(call, subject, &error),
     }
 }

@@ -3,6 +3,112 @@ use core::ffi::*;
 use crate::calls::{self, environment as chapter};
 use crate::edge::{self, Argument, Subject};
 use crate::{abi, state};
+weak_alias!(MPI_Init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Init(argc: *mut c_int, argv: *mut *mut *mut c_char) -> c_int {
+    edge::enter("MPI_Init", Subject::Process, &move || { chapter::init(argc, argv) })
+}
+weak_alias!(MPI_Init_thread);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Init_thread(
+    argc: *mut c_int,
+    argv: *mut *mut *mut c_char,
+    required: c_int,
+    provided: *mut c_int,
+) -> c_int {
+    edge::enter(
+        "MPI_Init_thread",
+        Subject::Process,
+        &move || {
+            let required = calls::environment::thread_level(required)
+                .argument("required")?;
+            let provided = edge::result(provided).argument("provided")?;
+            let provided_value = chapter::init_thread(argc, argv, required)?;
+            provided
+                .store(
+                    calls::environment::thread_level_number(provided_value)
+                        .argument("provided")?,
+                );
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Finalize);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Finalize() -> c_int {
+    edge::enter("MPI_Finalize", Subject::Process, &move || { chapter::finalize() })
+}
+weak_alias!(MPI_Initialized);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Initialized(flag: *mut c_int) -> c_int {
+    edge::enter(
+        "MPI_Initialized",
+        Subject::Process,
+        &move || {
+            let flag = edge::result(flag).argument("flag")?;
+            let flag_value = chapter::initialized()?;
+            flag.store(edge::flag(flag_value).argument("flag")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Finalized);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Finalized(flag: *mut c_int) -> c_int {
+    edge::enter(
+        "MPI_Finalized",
+        Subject::Process,
+        &move || {
+            let flag = edge::result(flag).argument("flag")?;
+            let flag_value = chapter::finalized()?;
+            flag.store(edge::flag(flag_value).argument("flag")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Query_thread);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Query_thread(provided: *mut c_int) -> c_int {
+    edge::enter(
+        "MPI_Query_thread",
+        Subject::Process,
+        &move || {
+            state::require_active()?;
+            let provided = edge::result(provided).argument("provided")?;
+            let provided_value = chapter::query_thread()?;
+            provided
+                .store(
+                    calls::environment::thread_level_number(provided_value)
+                        .argument("provided")?,
+                );
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Is_thread_main);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Is_thread_main(flag: *mut c_int) -> c_int {
+    edge::enter(
+        "MPI_Is_thread_main",
+        Subject::Process,
+        &move || {
+            state::require_active()?;
+            let flag = edge::result(flag).argument("flag")?;
+            let flag_value = chapter::is_thread_main()?;
+            flag.store(edge::flag(flag_value).argument("flag")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Abort);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Abort(comm: abi::Comm, errorcode: c_int) -> c_int {
+    edge::enter(
+        "MPI_Abort",
+        Subject::Comm(comm),
+        &move || { chapter::abort(comm, errorcode) },
+    )
+}
 weak_alias!(MPI_Get_version);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Get_version(

@@ -1,22 +1,192 @@
-//! Whether MPI is running in this process.
+//! Starts the rank for its first user, and ends it after its last.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::{self, ThreadId};
 
-use mpi_adi::{Result, error};
+use mpi_adi::{Bootstrap, Error, Result, Settings, error};
+use mpi_core::{JobId, Startup, ThreadLevel};
+use mpi_handles::Ref;
 
+use super::launcher::{self, Launcher};
+use super::{COMMS, Comm, CommObject, Handler, Process, device};
+use crate::abi::{self, Opaque};
+
+static LAUNCHER: OnceLock<Arc<Launcher>> = OnceLock::new();
+static RANK: OnceLock<Rank> = OnceLock::new();
+static WORLD: OnceLock<World> = OnceLock::new();
+static FINALIZED: AtomicBool = AtomicBool::new(false);
 /// The open sessions, counting the World Model as one.
 static USERS: AtomicUsize = AtomicUsize::new(0);
+/// Held while the statics above change.
+static ENDING: Mutex<Ending> = Mutex::new(Ending::WithWorld);
 
-#[inline]
+struct Rank {
+    process: Process,
+    /// The world and self, which keep their slots while their handles are not valid.
+    predefined: [Ref<'static, CommObject>; 2],
+}
+
+/// What `MPI_Init` promised, and to whom.
+pub struct World {
+    pub thread_level: ThreadLevel,
+    pub main_thread: ThreadId,
+}
+
+/// When the rank leaves its job, which it cannot join again.
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    WithWorld,
+    /// The process with this id uses sessions, and may open another at any time.
+    AtExit(u32),
+    Over,
+}
+
+fn ending() -> MutexGuard<'static, Ending> {
+    ENDING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[inline(always)]
 pub fn require_active() -> Result<()> {
-    if USERS.load(Ordering::Acquire) == 0 {
-        return Err(error!(Other, "MPI is not initialised: call MPI_Init first"));
+    if USERS.load(Acquire) == 0 { Err(inactive()) } else { Ok(()) }
+}
+
+/// Why the World Model cannot be used now.
+#[cold]
+#[inline(never)]
+pub fn inactive() -> Error {
+    match is_finalized() {
+        true => error!(Other, "called after MPI_Finalize"),
+        false => error!(Other, "called before MPI_Init"),
     }
+}
+
+/// The rank, while the World Model or a session is open.
+#[inline(always)]
+pub fn process() -> Result<&'static Process> {
+    require_active()?;
+    RANK.get().map(|rank| &rank.process).ok_or_else(inactive)
+}
+
+/// The launcher's client, once the rank has started.
+pub fn pmi() -> Result<&'static mpi_pmi::Client> {
+    LAUNCHER.get().map(|launcher| &launcher.0).ok_or_else(inactive)
+}
+
+/// The World Model, from `MPI_Init` on.
+pub fn world() -> Option<&'static World> {
+    WORLD.get()
+}
+
+pub fn is_finalized() -> bool {
+    FINALIZED.load(Acquire)
+}
+
+/// Ends the whole job.
+pub fn abort(status: i32, message: &str) -> ! {
+    if let Some(launcher) = LAUNCHER.get() {
+        launcher.abort(status, message);
+    }
+    launcher::last_words(message);
+    launcher::exit(status)
+}
+
+/// Counts one more user. The caller holds `ENDING`.
+fn join(thread_level: ThreadLevel) -> Result<&'static Rank> {
+    let rank = match RANK.get() {
+        Some(rank) => rank,
+        None => {
+            let process = start(thread_level)?;
+            let world = reserve(abi::MPI_COMM_WORLD, process.world());
+            let predefined = [world, reserve(abi::MPI_COMM_SELF, process.self_())];
+            RANK.get_or_init(|| Rank { process, predefined })
+        }
+    };
+    USERS.fetch_add(1, Release);
+    Ok(rank)
+}
+
+fn reserve(handle: abi::Comm, comm: &Comm) -> Ref<'static, CommObject> {
+    comm.set_handle(handle.bits());
+    let (slot, object) = (handle.pooled(), CommObject::new(comm.clone(), Handler::initial()));
+    let held = COMMS.insert_as(slot, object).and_then(|()| COMMS.acquire(slot));
+    COMMS.remove(slot).and(held).expect("the pool is empty before the rank starts")
+}
+
+fn start(thread_level: ThreadLevel) -> Result<Process> {
+    if LAUNCHER.get().is_some() {
+        return Err(error!(Other, "an earlier attempt to start MPI failed"));
+    }
+    let launcher = Arc::new(Launcher::connect()?);
+    let launcher = LAUNCHER.get_or_init(|| launcher);
+    let (job, settings) = (JobId::named(&launcher.0.facts().job), Settings::from_env());
+    let bootstrap: Arc<dyn Bootstrap> = launcher.clone();
+    let device = device::open(bootstrap.clone(), &settings, thread_level)?;
+    Ok(Process::new(device, Startup { bootstrap, settings, thread_level, job }))
+}
+
+fn leave(ending: &mut Ending) -> Result<()> {
+    *ending = Ending::Over;
+    RANK.get().map_or(Ok(()), |rank| rank.process.finalize())?;
+    LAUNCHER.get().map_or(Ok(()), |launcher| launcher.leave())
+}
+
+pub fn open_world(thread_level: ThreadLevel) -> Result<()> {
+    let _changing = ending();
+    if is_finalized() {
+        return Err(inactive());
+    } else if world().is_some() {
+        return Err(error!(Other, "MPI is already initialised"));
+    }
+    for comm in &join(thread_level)?.predefined {
+        Ref::share(comm);
+    }
+    WORLD.get_or_init(|| World { thread_level, main_thread: thread::current().id() });
     Ok(())
 }
 
-/// Ends the job.
-pub fn abort(status: i32, message: &str) -> ! {
-    eprintln!("{message}");
-    std::process::exit(status)
+/// Frees the World Model's communicators, so that any later use of one is an error.
+pub fn close_world() -> Result<()> {
+    let mut ending = ending();
+    if world().is_none() || is_finalized() {
+        return Err(inactive());
+    }
+    let left = if *ending == Ending::WithWorld { leave(&mut ending) } else { Ok(()) };
+    for object in COMMS.iter().filter(|object| object.session().is_none()) {
+        drop(COMMS.remove(Ref::handle(&object)));
+    }
+    FINALIZED.store(true, Release);
+    USERS.fetch_sub(1, Release);
+    left
+}
+
+/// Starts the rank if need be. Each success needs one [`close_session`].
+pub fn open_session() -> Result<&'static Process> {
+    let mut ending = ending();
+    if *ending == Ending::Over {
+        return Err(error!(Other, "the rank has left its job: open a session before MPI_Finalize"));
+    }
+    let process = &join(ThreadLevel::Multiple)?.process;
+    if *ending == Ending::WithWorld {
+        *ending = Ending::AtExit(std::process::id());
+        // SAFETY: the library is never unloaded, so the function stays.
+        unsafe { libc::atexit(leave_at_exit) };
+    }
+    Ok(process)
+}
+
+pub fn close_session() {
+    USERS.fetch_sub(1, Release);
+}
+
+/// A rank that exits with something still open does not sign off, and so fails its job.
+extern "C" fn leave_at_exit() {
+    if USERS.load(Acquire) == 0
+        && let Ok(mut ending) = ENDING.try_lock()
+        && *ending == Ending::AtExit(std::process::id())
+        && let Err(error) = leave(&mut ending)
+    {
+        launcher::last_words(&error.to_string());
+    }
 }

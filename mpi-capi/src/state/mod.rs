@@ -1,7 +1,16 @@
 //! Everything that the library keeps for the whole process.
 
+mod device;
+mod handlers;
+mod launcher;
 mod lifecycle;
 mod pools;
 
+pub use handlers::*;
 pub use lifecycle::*;
 pub use pools::*;
+
+pub type Device = device::Chosen;
+pub type Comm = mpi_core::Comm<Device>;
+pub type Process = mpi_core::Process<Device>;
+pub type Session = mpi_core::Session<Device>;

@@ -1,9 +1,37 @@
 //! The objects that a program holds handles to.
 
+use std::ops::Deref;
 use std::sync::atomic::AtomicBool;
 
+use mpi_core::Group;
 use mpi_dataloop::Datatype;
 use mpi_handles::{Kind, Pool};
+
+use super::{Comm, Handler, HandlerSlot};
+
+/// A communicator with what the bindings keep beside it.
+pub struct CommObject {
+    comm: Comm,
+    pub errhandler: HandlerSlot,
+}
+
+impl CommObject {
+    pub fn new(comm: Comm, errhandler: Handler) -> Self {
+        Self { comm, errhandler: HandlerSlot::new(errhandler) }
+    }
+}
+
+impl Deref for CommObject {
+    type Target = Comm;
+
+    #[inline(always)]
+    fn deref(&self) -> &Comm {
+        &self.comm
+    }
+}
+
+pub static COMMS: Pool<CommObject> = Pool::new(Kind::Comm);
+pub static GROUPS: Pool<Group> = Pool::new(Kind::Group);
 
 /// A datatype that the program made.
 pub struct DerivedType {

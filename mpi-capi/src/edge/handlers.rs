@@ -1,0 +1,101 @@
+//! Gives an error to the handler that it belongs to.
+
+use core::ffi::c_int;
+
+use mpi_adi::{Error, ErrorClass, Result, error};
+use mpi_handles::Ref;
+
+use super::{codes, lookup};
+use crate::abi::{self, Opaque};
+use crate::state::{self, ERRHANDLERS, Handler, UserHandler};
+
+/// Whose error handler hears of a call's error.
+#[derive(Clone, Copy)]
+pub enum Subject {
+    /// No object: the handler of `MPI_COMM_SELF`, or else the initial one.
+    Process,
+    Comm(abi::Comm),
+    Win(abi::Win),
+    File(abi::File),
+    Session(abi::Session),
+    /// The handler that a constructor was given for its new object.
+    Errhandler(abi::Errhandler),
+    /// Nobody's: the tool interface only returns codes.
+    Tool,
+}
+
+impl Subject {
+    /// Its handler and the value of its handle, unless the handle is not valid.
+    fn handler(self) -> Option<(Handler, Option<usize>)> {
+        match self {
+            Self::Comm(comm) => {
+                Some((super::comm(comm).ok()?.errhandler.get(), Some(comm.value())))
+            }
+            Self::Errhandler(handler) => Some((errhandler(handler).ok()?, None)),
+            Self::Process | Self::Win(_) | Self::File(_) | Self::Session(_) | Self::Tool => None,
+        }
+    }
+}
+
+/// Runs the handler of `subject`, and returns the error's code if the handler returns.
+#[cold]
+pub fn raise(call: &str, subject: Subject, error: &Error) -> c_int {
+    let found = subject.handler().or_else(fallback);
+    let (handler, object) = found.unwrap_or_else(|| (Handler::initial(), None));
+    let code = codes::encode(call, error);
+    match handler {
+        Handler::Fatal | Handler::Abort => {
+            state::abort(codes::number(error.class()), &format!("{call}: {error}"))
+        }
+        Handler::Return => {}
+        Handler::User(function) => invoke(*function, object, code),
+    }
+    code
+}
+
+/// The standard names `MPI_COMM_SELF`. Programs from before MPI 4.0 set their handler on
+/// `MPI_COMM_WORLD` alone and expect it to serve, so it does while the other is the default.
+fn fallback() -> Option<(Handler, Option<usize>)> {
+    match Subject::Comm(abi::MPI_COMM_SELF).handler()? {
+        (Handler::Fatal, _) => Subject::Comm(abi::MPI_COMM_WORLD).handler(),
+        chosen => Some(chosen),
+    }
+}
+
+fn invoke(function: UserHandler, object: Option<usize>, mut code: c_int) {
+    fn handle<H: Opaque>(object: Option<usize>) -> H {
+        object.map_or(H::NULL, H::from_value)
+    }
+    // SAFETY: the program registered the function for this type of object.
+    unsafe {
+        match function {
+            UserHandler::Comm(function) => function(&mut handle(object), &mut code),
+            UserHandler::Win(function) => function(&mut handle(object), &mut code),
+            UserHandler::File(function) => function(&mut handle(object), &mut code),
+            UserHandler::Session(function) => function(&mut handle(object), &mut code),
+        }
+    }
+}
+
+pub fn errhandler(handle: abi::Errhandler) -> Result<Handler> {
+    Ok(match handle {
+        abi::MPI_ERRORS_ARE_FATAL => Handler::Fatal,
+        abi::MPI_ERRORS_ABORT => Handler::Abort,
+        abi::MPI_ERRORS_RETURN => Handler::Return,
+        _ => {
+            lookup(&ERRHANDLERS, handle, ErrorClass::Errhandler)?;
+            let held = ERRHANDLERS.acquire(handle.pooled());
+            Handler::User(held.map_err(|cause| error!(Errhandler, "{cause}"))?)
+        }
+    })
+}
+
+/// A handle that the program must free.
+pub fn errhandler_handle(handler: Handler) -> Result<abi::Errhandler> {
+    Ok(match handler {
+        Handler::Fatal => abi::MPI_ERRORS_ARE_FATAL,
+        Handler::Abort => abi::MPI_ERRORS_ABORT,
+        Handler::Return => abi::MPI_ERRORS_RETURN,
+        Handler::User(function) => Opaque::from_pooled(Ref::share(&function)),
+    })
+}
