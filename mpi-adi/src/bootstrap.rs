@@ -26,6 +26,11 @@ pub trait Bootstrap: Send + Sync + 'static {
     /// Reads what rank `owner` stored.
     fn get(&self, owner: u32, key: &str) -> Result<Vec<u8>>;
 
+    /// The process that all of the job's ranks on this host descend from, if it is known.
+    fn launcher_pid(&self) -> Option<u32> {
+        None
+    }
+
     /// Ends the whole job with this exit status, after showing `message` to the user.
     fn abort(&self, status: i32, message: &str) -> !;
 }

@@ -151,13 +151,30 @@ impl Pattern {
         self.selector
     }
 
+    /// Which wildcards it has: 1 for the source, 2 for the tag, or their sum.
+    #[inline(always)]
+    pub fn wildcards(&self) -> usize {
+        usize::from(self.source().is_none()) + 2 * usize::from(self.tag().is_none())
+    }
+
+    /// The same pattern with these [`wildcards`](Self::wildcards) as well.
+    #[inline(always)]
+    pub const fn widened(self, wildcards: usize) -> Self {
+        let any = ANY as u64;
+        let mask = (wildcards as u64 & 1) * any + (wildcards as u64 >> 1) * (any << 32);
+        Self { selector: self.selector | mask, ..self }
+    }
+
+    /// Whether it accepts every envelope that `other` does.
+    #[inline(always)]
+    pub fn covers(&self, other: &Self) -> bool {
+        self == other || *self == other.widened(self.wildcards())
+    }
+
     /// Whether a message with this envelope matches.
     #[inline(always)]
     pub fn accepts(&self, envelope: &Envelope) -> bool {
-        self.context == envelope.context
-            && (self.selector == Self::exactly(envelope).selector
-                || self.source().is_none_or(|source| source == envelope.source)
-                    && self.tag().is_none_or(|tag| tag == envelope.tag))
+        self.covers(&Self::exactly(envelope))
     }
 }
 

@@ -6,6 +6,7 @@ pub mod copy;
 mod device;
 mod envelope;
 mod error;
+mod frame;
 mod memory;
 mod setting;
 
@@ -17,5 +18,6 @@ pub use device::{
 };
 pub use envelope::{ContextId, Endpoint, Envelope, HostId, Pattern, Rank, Tag};
 pub use error::{Error, ErrorClass, Result};
+pub use frame::Header;
 pub use memory::{Segment, SegmentId, Span};
 pub use setting::{Declaration, Setting, SettingValue, Settings};
