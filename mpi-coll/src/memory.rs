@@ -1,0 +1,117 @@
+//! Every access that an algorithm makes to memory.
+//!
+//! A [`Run`] or a [`Buffer`] inside this crate describes memory that stays valid while it is in
+//! use: the caller's, by the contract of the `unsafe` function that started the collective, or a
+//! [`Scratch`] or shared area that the algorithm holds until its transfers are complete.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::slice;
+
+use mpi_adi::Buffer;
+use smallvec::SmallVec;
+
+/// Consecutive bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Run {
+    pub start: *mut u8,
+    pub len: usize,
+}
+
+impl Run {
+    pub const EMPTY: Self = Self { start: std::ptr::dangling_mut(), len: 0 };
+
+    /// The bytes of `buffer`, if they are consecutive.
+    #[inline(always)]
+    pub fn of(buffer: Buffer<'_>) -> Option<Self> {
+        Some(Self { start: buffer.contiguous()?, len: buffer.len() })
+    }
+
+    #[inline(always)]
+    pub fn part(self, range: Range<usize>) -> Self {
+        assert!(range.start <= range.end && range.end <= self.len);
+        Self { start: self.start.wrapping_add(range.start), len: range.len() }
+    }
+
+    /// Block `index`, where each has `len` bytes.
+    #[inline(always)]
+    pub fn block(self, index: usize, len: usize) -> Self {
+        self.part(index * len..(index + 1) * len)
+    }
+
+    /// Fills it with the packed bytes of `from`, starting at `skip`.
+    #[inline(always)]
+    pub fn fill(self, from: Buffer<'_>, skip: usize) {
+        assert!(skip + self.len <= from.len());
+        if self.len > 0 {
+            // SAFETY: both are valid, as the module says, and the range was checked.
+            unsafe { from.pack(skip, slice::from_raw_parts_mut(self.start.cast(), self.len)) }
+        }
+    }
+
+    /// Like [`fill`](Self::fill), bypassing this core's cache where it can.
+    pub fn fill_streaming(self, from: Buffer<'_>, skip: usize) {
+        let Some(from) = Run::of(from) else { return self.fill(from, skip) };
+        let from = from.part(skip..skip + self.len);
+        // SAFETY: both are valid, as the module says, and have this length.
+        unsafe { mpi_adi::copy::streaming(from.start, self.start, self.len) }
+    }
+
+    /// Stores it as the packed bytes of `into`, starting at `skip`.
+    #[inline(always)]
+    pub fn drain(self, into: Buffer<'_>, skip: usize) {
+        assert!(skip + self.len <= into.len());
+        if self.len > 0 {
+            // SAFETY: both are valid, as the module says, and the range was checked.
+            unsafe { into.unpack(skip, slice::from_raw_parts(self.start, self.len)) }
+        }
+    }
+}
+
+impl From<Run> for Buffer<'_> {
+    #[inline(always)]
+    fn from(run: Run) -> Self {
+        Buffer::bytes(run.start, run.len)
+    }
+}
+
+/// Copies as many bytes as both have, unless they are the same bytes.
+#[inline(always)]
+pub fn copy<'a>(from: impl Into<Buffer<'a>>, into: impl Into<Buffer<'a>>) {
+    let (from, into) = (from.into(), into.into());
+    if from.contiguous().is_none() || from.contiguous() != into.contiguous() {
+        // SAFETY: both are valid, as the module says, and MPI forbids any other overlap.
+        unsafe { from.copy_to(into) };
+    }
+}
+
+/// Temporary bytes, aligned for any element. A few hundred need no allocation.
+pub struct Scratch(SmallVec<[MaybeUninit<u128>; 16]>);
+
+impl Scratch {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self(SmallVec::new())
+    }
+
+    /// `len` bytes, valid until this is dropped, moved or asked again.
+    #[inline]
+    pub fn take(&mut self, len: usize) -> Run {
+        self.0.reserve_exact(len.div_ceil(size_of::<u128>()));
+        Run { start: self.0.as_mut_ptr().cast(), len }
+    }
+
+    /// The bytes of `buffer` if they are consecutive, or else room for as many.
+    #[inline(always)]
+    pub fn stand_in(&mut self, buffer: Buffer<'_>) -> Run {
+        Run::of(buffer).unwrap_or_else(|| self.take(buffer.len()))
+    }
+
+    /// The bytes of `buffer`, packed first if they are not consecutive.
+    #[inline(always)]
+    pub fn packed(&mut self, buffer: Buffer<'_>) -> Run {
+        let run = self.stand_in(buffer);
+        copy(buffer, run);
+        run
+    }
+}

@@ -1,0 +1,247 @@
+//! Posting to an area, and waiting for the posts of others.
+//!
+//! A member that posts step `n` has finished reading every step before `n - 1`. That is all a
+//! writer needs to know before it reuses a slot, so nothing is ever acknowledged.
+
+use std::future::poll_fn;
+use std::ops::Range;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::task::Poll;
+
+use mpi_adi::{Buffer, Device};
+
+use super::area::{Area, DEPTH, INLINE, Stamp};
+use crate::Team;
+use crate::call::{Call, Patience};
+use crate::memory::Run;
+
+/// One call's use of an area. Its methods give `None` once the call is broken.
+pub struct Board<'a, T> {
+    call: &'a Call<'a, T>,
+    pub(super) area: &'a Area,
+}
+
+/// How blocks of data are cut into steps.
+#[derive(Clone, Copy)]
+pub struct Cut {
+    /// The longest block.
+    pub len: usize,
+    /// The bytes of each block that one step carries.
+    pub piece: usize,
+    /// The blocks that a member posts in a step.
+    pub blocks: usize,
+}
+
+/// The posts of one step of a [`Cut`].
+pub struct Step<'a> {
+    area: &'a Area,
+    number: u32,
+    cut: Cut,
+    /// The bytes of each block that earlier steps have carried.
+    pub skip: usize,
+}
+
+impl Step<'_> {
+    /// The bytes that it carries of a block that has `len` in all.
+    #[inline(always)]
+    pub fn bytes(&self, len: usize) -> Range<usize> {
+        self.skip.min(len)..(self.skip + self.cut.piece).min(len)
+    }
+
+    /// Where `member` posts this step's bytes of its block `index`, which has `len` in all.
+    #[inline(always)]
+    pub fn piece(&self, member: usize, index: usize, len: usize) -> Run {
+        let Cut { piece, blocks, .. } = self.cut;
+        let payload = self.area.payload(member, self.number, piece * blocks);
+        payload.part(index * piece..index * piece + self.bytes(len).len())
+    }
+
+    /// Posts this step's bytes of `data` as block `index`.
+    #[inline(always)]
+    pub fn put(&self, index: usize, data: Buffer<'_>) {
+        let room = self.piece(self.area.me, index, data.len());
+        self.area.put(room, data, self.skip.min(data.len()));
+    }
+
+    /// Copies this step's bytes of `member`'s block `index` into their place.
+    #[inline(always)]
+    pub fn take(&self, member: usize, index: usize, into: Buffer<'_>) {
+        self.piece(member, index, into.len()).drain(into, self.skip.min(into.len()));
+    }
+}
+
+impl Area {
+    /// Fills part of this member's slot.
+    #[inline(always)]
+    pub(super) fn put(&self, room: Run, data: Buffer<'_>, skip: usize) {
+        if room.len >= 4096 && !self.crowded {
+            room.fill_streaming(data, skip);
+        } else {
+            room.fill(data, skip);
+        }
+    }
+
+    /// Cuts `blocks` blocks, of at most `len` bytes, between units.
+    #[inline(always)]
+    pub(super) fn cut(&self, len: usize, blocks: usize, unit: usize) -> Cut {
+        /// Less than this is not worth a step of its own.
+        const LEAST: usize = 4 << 10;
+        if len * blocks <= LEAST {
+            return Cut { len, piece: len, blocks };
+        }
+        // Several steps let a reader copy while its writer does, if both have a processor.
+        let wanted = if self.crowded { len } else { (len / 4).max(LEAST / blocks) };
+        let grain = if 64usize.is_multiple_of(unit) { 64 } else { unit };
+        let most = self.slot / blocks / grain * grain;
+        Cut { len, piece: wanted.next_multiple_of(grain).min(most), blocks }
+    }
+}
+
+impl<'a, T: Team> Board<'a, T> {
+    #[inline(always)]
+    pub fn new(call: &'a Call<'a, T>, area: &'a Area) -> Self {
+        if let Some(mismatch) = area.mismatch.get() {
+            call.break_off(mismatch);
+        }
+        Self { call, area }
+    }
+
+    /// The step that this member posted last.
+    #[inline(always)]
+    pub(super) fn last(&self) -> u32 {
+        self.area.last.get().step()
+    }
+
+    /// Waits until `members` have posted `step`, which this member has posted.
+    /// `expected` is the size of the payloads that it will then read.
+    #[inline(always)]
+    pub(super) fn posted(
+        &self,
+        mut members: Range<usize>,
+        step: u32,
+        expected: usize,
+    ) -> impl Future<Output = Option<()>> {
+        let Self { call, area } = *self;
+        let (everyone, mut patience) = (members.len() == area.size, Patience::default());
+        let ours = if step == self.last() { area.last.get() } else { self.own_stamp(step) };
+        poll_fn(move |cx| {
+            while members.start < members.end {
+                let member = members.start;
+                if member != area.me {
+                    if expected > INLINE {
+                        prefetch(area.payload(member, step, expected).start);
+                    }
+                    let theirs = Stamp(area.stamp(member, step).load(Acquire));
+                    if theirs != ours {
+                        if theirs.step() == step {
+                            call.break_off(area.diagnose(member, step, call.record.ranks));
+                            return Poll::Ready(self.give_up());
+                        } else if !theirs.reaches(step) {
+                            let peer = area.members[member].0;
+                            return call.idle(peer, &mut patience, cx).map(|()| self.give_up());
+                        }
+                    }
+                }
+                members.start += 1;
+            }
+            if everyone && step.wrapping_sub(area.reached.get()) as i32 > 0 {
+                area.reached.set(step);
+            }
+            Poll::Ready(Some(()))
+        })
+    }
+
+    #[inline(always)]
+    fn own_stamp(&self, step: u32) -> Stamp {
+        Stamp(self.area.stamp(self.area.me, step).load(Relaxed))
+    }
+
+    #[cold]
+    fn give_up(&self) -> Option<()> {
+        self.area.mismatch.set(self.call.mismatch());
+        None
+    }
+
+    /// The step that all must have posted before this member fills its next, unless they have.
+    #[inline(always)]
+    pub(super) fn blocker(&self) -> Option<u32> {
+        let (area, last) = (self.area, self.last());
+        if last.wrapping_sub(area.reached.get()) < DEPTH - 2 {
+            return None;
+        }
+        // Looking at a recent step spares the next few steps a look.
+        let recent = last.wrapping_sub(1);
+        let ours = self.own_stamp(recent);
+        if (0..area.size).all(|member| area.stamp(member, recent).load(Acquire) == ours.0) {
+            area.reached.set(recent);
+            return None;
+        }
+        Some(last.wrapping_sub(DEPTH - 3))
+    }
+
+    /// Publishes the next step.
+    #[inline(always)]
+    pub(super) fn post(&self) {
+        let (area, device) = (self.area, self.call.team.device());
+        let stamp = area.last.get().next(self.call.record.ours.signature);
+        area.stamp(area.me, stamp.step()).store(stamp.0, Release);
+        area.last.set(stamp);
+        for (member, &(_, endpoint)) in area.members.iter().enumerate() {
+            if member != area.me {
+                device.wake(endpoint);
+            }
+        }
+    }
+
+    /// `None` if the call must not touch the area.
+    #[inline(always)]
+    pub(super) fn enter(&self) -> Option<()> {
+        if self.call.is_broken() { self.give_up() } else { Some(()) }
+    }
+
+    /// Goes through the steps of `cut`: fills each with `write`, and passes it to `read` once
+    /// `sources` have posted it. Writing stays one step ahead of reading.
+    #[inline(always)]
+    pub(super) async fn stream(
+        &self,
+        cut: Cut,
+        sources: Range<usize>,
+        write: impl Fn(&Step<'_>),
+        read: impl Fn(&Step<'_>),
+    ) -> Option<()> {
+        self.enter()?;
+        let area = self.area;
+        let mut unread = Step { area, number: self.last().wrapping_add(1), cut, skip: 0 };
+        let (mut written, mut ahead) = (0, 0);
+        loop {
+            if ahead == 0 || (ahead == 1 && written < cut.len) {
+                if let Some(step) = self.blocker() {
+                    self.posted(0..area.size, step, 0).await?;
+                }
+                write(&Step { area, number: self.last().wrapping_add(1), cut, skip: written });
+                self.post();
+                (written, ahead) = (written + cut.piece, ahead + 1);
+                continue;
+            }
+            if !sources.is_empty() {
+                self.posted(sources.clone(), unread.number, cut.piece * cut.blocks).await?;
+                read(&unread);
+            }
+            (unread.number, unread.skip) = (unread.number.wrapping_add(1), unread.skip + cut.piece);
+            if unread.skip >= cut.len {
+                return Some(());
+            }
+            ahead -= 1;
+        }
+    }
+}
+
+/// Lets a payload's first line travel together with its stamp.
+#[inline(always)]
+fn prefetch(_line: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch accesses nothing.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(_line.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+}

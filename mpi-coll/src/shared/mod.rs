@@ -1,0 +1,71 @@
+//! Collectives within a host, through memory that all members map.
+
+mod area;
+mod board;
+mod moves;
+mod reductions;
+
+pub use area::{Area, MOST_RANKS};
+pub use board::Board;
+
+use crate::call::Call;
+use crate::flat::destination;
+use crate::memory::{Run, Scratch, copy};
+use crate::reduction::Reduction;
+use crate::{Collective, Kind, Team};
+
+/// Runs a collective that [suits](Area::suits) the area, which holds the whole team.
+pub async fn run<T: Team>(call: &Call<'_, T>, area: &Area, collective: &Collective) {
+    let (board, me, size) = (Board::new(call, area), area.me, area.size);
+    let Collective { kind, send, receive, in_place, .. } = collective;
+    let root = collective.root_index();
+    match kind {
+        Kind::Barrier => _ = board.barrier().await,
+        Kind::Bcast => _ = board.bcast(receive.first(), root).await,
+        Kind::Gather | Kind::Allgather | Kind::Allgatherv => {
+            let (mut mine, root) = (collective.contribution(me), kind.is_rooted().then_some(root));
+            let mut own = None;
+            if root.is_none_or(|root| root == me) && !in_place {
+                if call.own_block_fits(mine, receive.get(me)) {
+                    own = Some(receive.get(me));
+                } else {
+                    mine = receive.get(me);
+                }
+            }
+            let longest = match kind {
+                Kind::Allgatherv => {
+                    (0..size).map(|rank| receive.get(rank).len()).max().unwrap_or(0)
+                }
+                _ => mine.len(),
+            };
+            _ = board.gather(mine, own, |rank| receive.get(rank), longest, root).await;
+        }
+        Kind::Scatter => {
+            if me == root && !in_place {
+                call.keep_own_block(send.get(me), receive.first());
+            }
+            _ = board.scatter(send, receive.first(), root).await;
+        }
+        Kind::Alltoall => {
+            let apart = !in_place && call.own_block_fits(send.first(), receive.first());
+            _ = board.alltoall(if apart { send } else { receive }, receive, apart).await;
+        }
+        _ => {
+            let (into, mut scratch) =
+                (destination(collective, me), [Scratch::new(), Scratch::new()]);
+            let job = Reduction::stage(collective, size, into, &mut scratch);
+            match kind {
+                Kind::Reduce | Kind::Allreduce => {
+                    _ = board.reduce(job, kind.is_rooted().then_some(root)).await;
+                }
+                Kind::Scan | Kind::Exscan => {
+                    _ = board.scan(job, me + usize::from(*kind == Kind::Scan)).await;
+                }
+                _ => _ = board.reduce_scatter(job, &send.edges(size)).await,
+            }
+            if Run::of(into) != Some(job.output) {
+                copy(job.output, into);
+            }
+        }
+    }
+}
