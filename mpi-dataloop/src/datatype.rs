@@ -1,11 +1,13 @@
 //! The shared, immutable datatype object.
 
 use std::fmt;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::{Arc, OnceLock};
 
 use crate::layout::Layout;
 use crate::shape::Shape;
+use crate::signature::Typing;
 use crate::summary::Summary;
 use crate::{Constructor, Error, Predefined, normalise};
 
@@ -35,10 +37,12 @@ struct Object {
     contiguous_up_to: usize,
     extent: isize,
     depth: u16,
+    large_count: bool,
     summary: Summary,
     lb: isize,
     constructor: Constructor,
     layout: OnceLock<Layout>,
+    typing: OnceLock<Typing>,
 }
 
 impl Object {
@@ -48,6 +52,7 @@ impl Object {
         summary: Summary,
         (lb, extent): (isize, isize),
         depth: u16,
+        large_count: bool,
     ) -> Self {
         let contiguous_up_to = match summary.runs {
             0 => usize::MAX,
@@ -55,11 +60,24 @@ impl Object {
             1 => 1,
             _ => 0,
         };
-        Self { contiguous_up_to, extent, depth, summary, lb, constructor, layout: OnceLock::new() }
+        let layout = OnceLock::new();
+        let typing = OnceLock::new();
+        Self {
+            contiguous_up_to,
+            extent,
+            depth,
+            large_count,
+            summary,
+            lb,
+            constructor,
+            layout,
+            typing,
+        }
     }
 
     const fn named(named: Predefined) -> Self {
-        Self::new(Constructor::Named(named), Summary::of(named), (0, named.extent() as isize), 0)
+        let bounds = (0, named.extent() as isize);
+        Self::new(Constructor::Named(named), Summary::of(named), bounds, 0, false)
     }
 }
 
@@ -91,18 +109,25 @@ impl Datatype {
 
     /// Applies a constructor, in time and memory proportional to its arguments.
     pub fn new(constructor: Constructor) -> Result<Self, Error> {
+        Self::with_count_width(constructor, false)
+    }
+
+    /// As [`new`](Self::new). `large_count` says that the arguments were given to a constructor's
+    /// `_c` form, which only decides where [`contents`](Self::contents) puts them.
+    pub fn with_count_width(constructor: Constructor, large_count: bool) -> Result<Self, Error> {
         let shape = Shape::of(&constructor)?;
         let below = match &shape {
             Shape::Named(named) => return Ok(Self::predefined(*named).clone()),
-            Shape::Nest(nest) => nest.of.object().depth,
-            Shape::List(list) => list.blocks().map(|b| b.2.object().depth).max().unwrap_or(0),
+            Shape::Same(same) => same.object().depth,
+            _ => constructor.datatypes().map(|of| of.object().depth).max().unwrap_or(0),
         };
         if usize::from(below) >= MAX_DEPTH {
             return Err(Error::TooDeep);
         }
         let summary = shape.summary().ok_or(Error::Overflow)?;
         drop(shape);
-        let object = Arc::new(Object::new(constructor, summary, summary.bounds()?, below + 1));
+        let bounds = summary.bounds()?;
+        let object = Arc::new(Object::new(constructor, summary, bounds, below + 1, large_count));
         // SAFETY: an `Arc` is never null.
         Ok(Self(unsafe { NonNull::new_unchecked(Arc::into_raw(object).cast_mut()) }))
     }
@@ -120,7 +145,34 @@ impl Datatype {
 
     #[inline]
     pub(crate) fn layout(&self) -> &Layout {
-        self.object().layout.get_or_init(|| normalise::layout(self))
+        let layout = self.object().layout.get();
+        layout.unwrap_or_else(|| self.derive(|object| &object.layout, normalise::layout))
+    }
+
+    /// Fills a cell, in the older types first: deep nesting then stacks up only this small frame.
+    #[inline(never)]
+    fn derive<T>(&self, cell: fn(&Object) -> &OnceLock<T>, derive: fn(&Self) -> T) -> &T {
+        for of in self.constructor().datatypes() {
+            if cell(of.object()).get().is_none() {
+                of.derive(cell, derive);
+            }
+        }
+        cell(self.object()).get_or_init(|| derive(self))
+    }
+
+    pub(crate) fn typing(&self) -> &Typing {
+        let typing = self.object().typing.get();
+        typing.unwrap_or_else(|| self.derive(|object| &object.typing, Typing::of))
+    }
+
+    /// Tells objects apart for as long as they live.
+    pub(crate) fn address(&self) -> usize {
+        self.0.addr().get()
+    }
+
+    /// Whether the type was made by a constructor's `_c` form.
+    pub fn is_large_count(&self) -> bool {
+        self.object().large_count
     }
 
     /// Normalises the type now, which its first use would do otherwise.
@@ -193,6 +245,30 @@ impl Datatype {
     #[inline]
     pub fn contiguous_offset(&self, count: usize) -> Option<isize> {
         (count <= self.object().contiguous_up_to).then_some(self.summary().first)
+    }
+
+    /// Bytes of data in `count` items.
+    #[inline]
+    pub fn packed_size(&self, count: usize) -> Result<usize, Error> {
+        let size = self.size().checked_mul(count);
+        size.filter(|&size| size <= isize::MAX as usize).ok_or(Error::Overflow)
+    }
+
+    /// The displacements from the lowest byte of `count` items to just past the highest, which is
+    /// what a buffer for them must cover. It is `0..0` if they have no data.
+    pub fn footprint(&self, count: usize) -> Result<Range<isize>, Error> {
+        if self.size() == 0 || count == 0 {
+            return Ok(0..0);
+        }
+        let data = self.summary().data.repeat(0, count, self.extent());
+        let data = data.filter(|data| data.high.checked_sub(data.low).is_some());
+        data.map(|data| data.low..data.high).ok_or(Error::Overflow)
+    }
+
+    /// How many maximal runs one item has.
+    #[inline]
+    pub fn run_count(&self) -> usize {
+        self.summary().runs
     }
 
     /// The mean length in bytes of the runs of one item.

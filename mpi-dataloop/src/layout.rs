@@ -70,19 +70,22 @@ impl Layout {
         self.offset = self.offset.wrapping_add(by);
     }
 
-    /// Repeats the whole, widening the block or the outer loop where that is the same.
+    /// Whether a copy `stride` further just makes the outer loop, or else the block, longer.
+    #[inline]
+    pub fn is_continued_at(&self, stride: isize) -> bool {
+        match self.loops.last() {
+            Some(outer) => outer.stride.checked_mul(outer.count as isize) == Some(stride),
+            None => self.is_block() && stride == self.body.size as isize,
+        }
+    }
+
+    /// Repeats the whole `count > 0` times.
     #[inline]
     pub fn repeat(&mut self, count: usize, stride: isize) {
-        let item = self.size();
-        if count == 1 {
-        } else if self.is_block() && stride == item as isize {
-            self.body.size *= count;
-        } else if let Some(outer) = self.loops.last_mut()
-            && outer.stride.checked_mul(outer.count as isize) == Some(stride)
-        {
-            outer.count *= count;
-        } else {
-            self.loops.push(Loop { count, stride, item });
+        if self.is_continued_at(stride) {
+            *self.loops.last_mut().map_or(&mut self.body.size, |outer| &mut outer.count) *= count;
+        } else if count > 1 {
+            self.loops.push(Loop { count, stride, item: self.size() });
         }
     }
 }

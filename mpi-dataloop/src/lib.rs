@@ -1,18 +1,29 @@
-//! MPI datatypes: type maps, normalised loops, and pack and unpack from any byte.
+#![doc = include_str!("../README.md")]
 
 mod constructor;
+mod contents;
+mod cursor;
 mod datatype;
+mod encoding;
 mod error;
+mod external32;
+mod kernel;
 mod layout;
 mod normalise;
 mod predefined;
 mod raw;
 mod runs;
 mod shape;
+mod signature;
 mod summary;
+mod transfer;
+mod transpose;
 
-pub use constructor::{Constructor, Field, Order, Slab};
+pub use constructor::{Axis, Constructor, Distribution, Field, Kind, Order, Slab};
+pub use contents::{Contents, Integer};
+pub use cursor::Cursor;
 pub use datatype::{Datatype, MAX_DEPTH};
 pub use error::Error;
 pub use predefined::{Class, Predefined};
 pub use runs::Runs;
+pub use signature::Signature;

@@ -30,6 +30,7 @@ pub(crate) fn layout(datatype: &Datatype) -> Layout {
             }
             layout
         }
+        Shape::Same(same) => same.layout().clone(),
         Shape::List(list) => from_list(list),
     }
 }

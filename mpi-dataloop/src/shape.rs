@@ -3,13 +3,15 @@
 use smallvec::SmallVec;
 
 use crate::summary::Summary;
-use crate::{Constructor, Datatype, Error, Field, Order, Predefined, Slab};
+use crate::{Axis, Constructor, Datatype, Distribution, Error, Field, Order, Predefined, Slab};
 
 /// A type map in terms of older types, with displacements in bytes.
 pub(crate) enum Shape<'a> {
     Named(Predefined),
     Nest(Nest<'a>),
     List(List<'a>),
+    /// The type map of a type built from simpler constructors.
+    Same(Datatype),
 }
 
 /// Copies of one type on a regular grid.
@@ -82,6 +84,8 @@ impl<'a> Shape<'a> {
             }
             Struct { ref fields } => Self::List(List::Mixed(fields)),
             Subarray { ref slabs, order, ref of } => Self::Nest(subarray(slabs, order, of)?),
+            Darray { rank, ref axes, order, ref of } => Self::Same(darray(rank, axes, order, of)?),
+            F90(kind) => Self::Same(kind.select().ok_or(Error::NoSuchKind(kind))?.into()),
         })
     }
 
@@ -90,6 +94,7 @@ impl<'a> Shape<'a> {
     pub fn summary(&self) -> Option<Summary> {
         match self {
             Self::Named(named) => Some(Summary::of(*named)),
+            Self::Same(same) => Some(*same.summary()),
             Self::Nest(nest) => {
                 let mut all = Summary::EMPTY;
                 if nest.steps.iter().all(|step| step.0 > 0) {
@@ -108,14 +113,24 @@ impl<'a> Shape<'a> {
     }
 }
 
+/// The dimensions of an array, from the one that varies fastest.
 #[inline]
-fn subarray<'a>(slabs: &[Slab], order: Order, of: &'a Datatype) -> Result<Nest<'a>, Error> {
-    if slabs.is_empty() {
+fn innermost_first(count: usize, order: Order) -> Result<impl Iterator<Item = usize>, Error> {
+    if count == 0 {
         return Err(Error::Argument("an array needs at least one dimension".into()));
     }
+    Ok((0..count).map(move |i| if order == Order::C { count - 1 - i } else { i }))
+}
+
+#[inline]
+fn scale(count: usize, extent: isize) -> Result<isize, Error> {
+    isize::try_from(count).ok().and_then(|count| count.checked_mul(extent)).ok_or(Error::Overflow)
+}
+
+#[inline]
+fn subarray<'a>(slabs: &[Slab], order: Order, of: &'a Datatype) -> Result<Nest<'a>, Error> {
     let (mut offset, mut stride, mut steps) = (0isize, of.extent(), SmallVec::new());
-    for i in 0..slabs.len() {
-        let dimension = if order == Order::C { slabs.len() - 1 - i } else { i };
+    for dimension in innermost_first(slabs.len(), order)? {
         let Slab { size, subsize, start } = slabs[dimension];
         if subsize > size || start > size - subsize {
             return Err(Error::Argument(format!(
@@ -124,10 +139,40 @@ fn subarray<'a>(slabs: &[Slab], order: Order, of: &'a Datatype) -> Result<Nest<'
             )));
         }
         steps.push((subsize, stride));
-        let whole = isize::try_from(size).ok().and_then(|size| size.checked_mul(stride));
-        let whole = whole.ok_or(Error::Overflow)?;
-        offset = offset.checked_add(start as isize * stride).ok_or(Error::Overflow)?;
-        stride = whole;
+        offset = offset.checked_add(scale(start, stride)?).ok_or(Error::Overflow)?;
+        stride = scale(size, stride)?;
     }
     Ok(Nest { of, offset, steps, bounds: Some((0, stride)) })
+}
+
+fn darray(rank: usize, axes: &[Axis], order: Order, of: &Datatype) -> Result<Datatype, Error> {
+    let grid = axes.iter().try_fold(1usize, |grid, axis| grid.checked_mul(axis.processes));
+    let grid = grid.ok_or(Error::Overflow)?;
+    if rank >= grid {
+        return Err(Error::Argument(format!("rank {rank} is not in a grid of {grid} processes")));
+    }
+    innermost_first(axes.len(), order)?.try_fold(of.clone(), |of, dimension| {
+        let Axis { size, distribution, block, processes } = axes[dimension];
+        let faster: usize = axes[dimension + 1..].iter().map(|axis| axis.processes).product();
+        let block = match distribution {
+            Distribution::Block => block.unwrap_or(size.div_ceil(processes).max(1)),
+            Distribution::Cyclic => block.unwrap_or(1),
+            Distribution::None => size.max(1),
+        };
+        let period = block.saturating_mul(processes);
+        if block == 0 || (distribution == Distribution::Block && period < size) {
+            return Err(Error::Argument(format!(
+                "in dimension {dimension}, blocks of {block} for {processes} processes do not \
+                 cover {size} elements"
+            )));
+        }
+        // Whole blocks, one in each period, and then what the array's end leaves of another.
+        let first = block.saturating_mul(rank / faster % processes).min(size);
+        let whole = (size - first).checked_sub(block).map_or(0, |rest| rest / period + 1);
+        let last = whole.saturating_mul(period).saturating_add(first).min(size);
+        let bytes = |elements: usize| scale(elements.min(size), of.extent());
+        let blocks = of.hvector(whole, block, bytes(period)?)?;
+        Datatype::structure(&[(1, bytes(first)?, &blocks), (size - last, bytes(last)?, &of)])?
+            .resized(0, bytes(size)?)
+    })
 }

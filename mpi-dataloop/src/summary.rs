@@ -24,6 +24,13 @@ impl Span {
         Self { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 
+    /// The span of `count > 0` copies, the first at `offset` and each `stride` further.
+    #[inline]
+    pub fn repeat(self, offset: isize, count: usize, stride: isize) -> Option<Self> {
+        let last = isize::try_from(count - 1).ok()?.checked_mul(stride)?.checked_add(offset)?;
+        self.spread(Self::at(offset).union(Self::at(last)))
+    }
+
     /// The span of copies displaced by everything in `by`.
     #[inline]
     fn spread(self, by: Self) -> Option<Self> {
@@ -92,8 +99,7 @@ impl Summary {
     #[inline]
     pub fn repeat(&self, offset: isize, count: usize, stride: isize) -> Option<Self> {
         let Some(steps) = count.checked_sub(1) else { return Some(Self::EMPTY) };
-        let last = isize::try_from(steps).ok()?.checked_mul(stride)?.checked_add(offset)?;
-        let by = Span::at(offset).union(Span::at(last));
+        let by = Span::at(0).repeat(offset, count, stride)?;
         let mut all = Self {
             size: self.size.checked_mul(count).filter(|&size| size <= isize::MAX as usize)?,
             data: self.data.spread(by)?,
@@ -106,13 +112,13 @@ impl Summary {
             all.elements *= count;
             all.runs = self.runs * count - if self.joins(stride) { steps } else { 0 };
             all.first += offset;
-            all.end += last;
+            all.end += if stride < 0 { by.low } else { by.high };
         }
         Some(all)
     }
 
     /// Whether the last run goes on into the first run of a copy `stride` further.
-    pub fn joins(&self, stride: isize) -> bool {
+    fn joins(&self, stride: isize) -> bool {
         self.first.checked_add(stride) == Some(self.end)
     }
 

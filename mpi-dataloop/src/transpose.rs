@@ -1,0 +1,137 @@
+//! Transposes a matrix in tiles, so that each cache line is visited once on each side.
+
+use crate::kernel::{Places, Strided, exactly};
+
+pub(crate) const LINE: usize = 64;
+
+/// Rows and columns in a tile. A cache holds this many lines even if all fall into one set.
+const TILE: usize = 8;
+
+/// Whether [`transpose`] takes such a matrix.
+pub(crate) fn is_tiled(len: usize, rows: usize, columns: usize) -> bool {
+    matches!(len, 1 | 2 | 4 | 8 | 16) && rows.min(columns) >= TILE
+}
+
+/// Copies element `c` of row `r` of `from` to element `r` of row `c` of `to`. The elements of a
+/// row are adjacent and have `len` bytes.
+///
+/// # Safety
+/// [`is_tiled`] holds, `from` is readable and `to` is writable.
+pub(crate) unsafe fn transpose(from: Strided, to: Strided, len: usize, shape: (usize, usize)) {
+    // SAFETY: the caller vouches for the matrices, and each tile is for the length matched.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        if matches!(len, 4 | 8) && is_x86_feature_detected!("avx2") {
+            return avx2::transpose(from, to, len, shape);
+        }
+        match len {
+            1 => tiles::<1>(from, to, shape, |from, to| tile::<1>(from, to)),
+            2 => tiles::<2>(from, to, shape, |from, to| tile::<2>(from, to)),
+            4 => tiles::<4>(from, to, shape, |from, to| tile::<4>(from, to)),
+            8 => tiles::<8>(from, to, shape, |from, to| tile::<8>(from, to)),
+            _ => tiles::<16>(from, to, shape, |from, to| tile::<16>(from, to)),
+        }
+    }
+}
+
+/// Where tiles start along rows of `count` elements. A tile that would stick out is moved back
+/// over its neighbour, and so is the second if that puts all the others on line boundaries.
+#[inline(always)]
+fn starts<const N: usize>(rows: Strided, count: usize) -> impl Iterator<Item = usize> + Clone {
+    let alike = rows.1 % LINE as isize == 0 && count >= 4 * TILE;
+    let back = if alike { rows.0.addr() / N % TILE } else { 0 };
+    (0..(count + back).div_ceil(TILE))
+        .map(move |i| (i * TILE).saturating_sub(back).min(count - TILE))
+}
+
+/// Visits the tiles along the rows of `to`, so that the stores form a few streams.
+#[inline(always)]
+fn tiles<const N: usize>(
+    from: Strided,
+    to: Strided,
+    (rows, columns): (usize, usize),
+    tile: impl Fn(Strided, Strided),
+) {
+    for column in starts::<N>(from, columns) {
+        for row in starts::<N>(to, rows) {
+            tile(from.from(row, (column * N) as isize), to.from(column, (row * N) as isize));
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn tile<const N: usize>(from: Strided, to: Strided) {
+    for column in 0..TILE {
+        for row in 0..TILE {
+            // SAFETY: the element is in the tile, which the caller vouches for.
+            unsafe { exactly::<N>((from.at(row).add(column * N), to.at(column).add(row * N)), 0) };
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod avx2 {
+    use std::arch::x86_64::*;
+
+    use super::{LINE, Places, Strided, TILE, tiles};
+
+    #[target_feature(enable = "avx2")]
+    pub(super) unsafe fn transpose(from: Strided, to: Strided, len: usize, shape: (usize, usize)) {
+        // SAFETY: the caller vouches for the matrices, and so for every tile.
+        unsafe {
+            if len == 4 {
+                tiles::<4>(from, to, shape, |from, to| tile_of_4(from, to));
+            } else {
+                tiles::<8>(from, to, shape, |from, to| tile_of_8(from, to));
+            }
+        }
+    }
+
+    /// Sixteen bytes from each of two rows.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn halves(from: Strided, low: usize, high: usize) -> __m256i {
+        // SAFETY: the caller vouches for the bytes.
+        unsafe { _mm256_loadu2_m128i(from.at(high).cast(), from.at(low).cast()) }
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn tile_of_8(from: Strided, to: Strided) {
+        // SAFETY: every load and store is within the tile; a prefetch may name any address.
+        unsafe {
+            for row in 0..TILE {
+                _mm_prefetch::<_MM_HINT_T1>(from.at(row).wrapping_add(2 * LINE - 8).cast());
+            }
+            for column in [0, 2, 4, 6] {
+                let from = from.from(0, column as isize * 8);
+                let (a, b) = (halves(from, 0, 2), halves(from, 1, 3));
+                let (c, d) = (halves(from, 4, 6), halves(from, 5, 7));
+                let (even, odd) = (to.at(column).cast(), to.at(column + 1).cast());
+                _mm256_storeu_si256(even, _mm256_unpacklo_epi64(a, b));
+                _mm256_storeu_si256(even.add(1), _mm256_unpacklo_epi64(c, d));
+                _mm256_storeu_si256(odd, _mm256_unpackhi_epi64(a, b));
+                _mm256_storeu_si256(odd.add(1), _mm256_unpackhi_epi64(c, d));
+            }
+        }
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn tile_of_4(from: Strided, to: Strided) {
+        // SAFETY: every load and store is within the tile.
+        unsafe {
+            for column in [0, 4] {
+                let (from, to) = (from.from(0, column as isize * 4), to.from(column, 0));
+                let (a, b) = (halves(from, 0, 4), halves(from, 1, 5));
+                let (c, d) = (halves(from, 2, 6), halves(from, 3, 7));
+                let low = (_mm256_unpacklo_epi32(a, b), _mm256_unpacklo_epi32(c, d));
+                let high = (_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d));
+                _mm256_storeu_si256(to.at(0).cast(), _mm256_unpacklo_epi64(low.0, low.1));
+                _mm256_storeu_si256(to.at(1).cast(), _mm256_unpackhi_epi64(low.0, low.1));
+                _mm256_storeu_si256(to.at(2).cast(), _mm256_unpacklo_epi64(high.0, high.1));
+                _mm256_storeu_si256(to.at(3).cast(), _mm256_unpackhi_epi64(high.0, high.1));
+            }
+        }
+    }
+}
