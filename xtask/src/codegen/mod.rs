@@ -3,6 +3,7 @@
 mod constants;
 mod ctype;
 mod entries;
+mod fortran;
 mod header;
 mod parse;
 mod rust_abi;
@@ -28,11 +29,16 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-/// Writes `mpi.h`, and the standard ABI's header as `mpi_abi.h`.
+/// The source from which a Fortran compiler makes the `.mod` files.
+pub const FORTRAN_MODULES: &str = "mpi_modules.f90";
+
+/// Writes `mpi.h`, the standard ABI's `mpi_abi.h`, `mpif.h` and [`FORTRAN_MODULES`].
 pub fn write_headers(include_dir: &Path) -> Result<()> {
     let table = Table::load(&capi_dir())?;
     write_if_changed(&include_dir.join("mpi.h"), &header::render(&table, Abi::Mpich))?;
-    write_if_changed(&include_dir.join("mpi_abi.h"), &header::render(&table, Abi::Standard))
+    write_if_changed(&include_dir.join("mpi_abi.h"), &header::render(&table, Abi::Standard))?;
+    write_if_changed(&include_dir.join("mpif.h"), &fortran::modules::header(&table))?;
+    write_if_changed(&include_dir.join(FORTRAN_MODULES), &fortran::modules::source(&table))
 }
 
 pub fn headers_task(arguments: &[String]) -> Result<()> {
@@ -51,9 +57,15 @@ fn rust_files(table: &Table) -> Result<Vec<(String, String)>> {
         ("src/abi/mpich.rs".to_owned(), rust_abi::constants(table, Abi::Mpich)),
         ("src/abi/standard.rs".to_owned(), rust_abi::constants(table, Abi::Standard)),
         ("src/entries/mod.rs".to_owned(), entries::index(table)),
+        ("fortran/src/constants.rs".to_owned(), fortran::entries::constants(table)),
+        ("fortran/src/entries/mod.rs".to_owned(), fortran::entries::index(table)),
     ];
     for chapter in table.chapters.iter().filter(|chapter| chapter.has_exports()) {
         files.push((format!("src/entries/{}.rs", chapter.name), entries::chapter(chapter)?));
+    }
+    for chapter in table.chapters.iter().filter(|chapter| fortran::entries::has_entries(chapter)) {
+        let path = format!("fortran/src/entries/{}.rs", chapter.name);
+        files.push((path, fortran::entries::chapter(chapter)));
     }
     files.into_iter().map(|(path, tokens)| Ok((path, pretty(tokens)?))).collect()
 }
