@@ -1,6 +1,6 @@
 //! The description of one rank's part in a collective operation.
 
-use mpi_adi::Rank;
+use mpi_adi::{Error, Rank, error};
 
 use crate::{Blocks, Operator};
 
@@ -80,6 +80,19 @@ pub enum Root {
     Caller,
     /// Between two groups, another rank of the caller's: `MPI_PROC_NULL`.
     Sibling,
+}
+
+impl Root {
+    /// The error for a root that is not valid where there are `peers` ranks to choose from.
+    #[cold]
+    pub fn refused(self, peers: u32) -> Error {
+        match self {
+            Self::Rank(root) => {
+                error!(Root, "there is no root {} among {peers} ranks", root.0 as i32)
+            }
+            _ => error!(Root, "MPI_ROOT and MPI_PROC_NULL are roots only on an intercommunicator"),
+        }
+    }
 }
 
 /// One rank's arguments to a collective operation. What a rank has no use for is ignored.

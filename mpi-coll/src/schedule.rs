@@ -62,10 +62,7 @@ fn sign<T: Team>(
         Root::Rank(_) if !kind.is_rooted() => (0, false),
         Root::Rank(root) if root.0 < peers => (root.0, remote.is_none() && root == me),
         Root::Caller | Root::Sibling if remote.is_some() && kind.is_rooted() => (me.0, true),
-        Root::Rank(root) => {
-            return Err(error!(Root, "there is no rank {} among {peers}", root.0 as i32));
-        }
-        _ => return Err(error!(Root, "MPI_ROOT and MPI_PROC_NULL need an intercommunicator")),
+        root => return Err(root.refused(peers)),
     };
     if remote.is_some() && (matches!(kind, Scan | Exscan) || kind.is_neighbourly()) {
         return Err(error!(Comm, "this collective is not defined on an intercommunicator"));

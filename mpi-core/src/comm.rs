@@ -27,6 +27,7 @@ pub(crate) struct CommState<D: Device> {
     /// The local group of an intercommunicator.
     pub local: Option<Group>,
     pub session: Option<Session<D>>,
+    pub team: mpi_coll::TeamState,
 }
 
 impl<D: Device> Comm<D> {
@@ -46,6 +47,7 @@ impl<D: Device> Comm<D> {
             handle: AtomicU32::new(0),
             local,
             session: None,
+            team: Default::default(),
         }))
     }
 

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod collective;
 mod comm;
 mod context;
 mod group;

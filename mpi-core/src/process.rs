@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::thread::{self, ThreadId};
 
 use mpi_adi::{Bootstrap, ContextId, Device, Rank, Result, Settings, Tag};
+use mpi_coll::Team;
 use rustc_hash::FxBuildHasher;
 
 use crate::context::CHANNELS;
@@ -53,6 +54,7 @@ pub(crate) struct Runtime<D> {
     pub bootstrap: Arc<dyn Bootstrap>,
     pub settings: Settings,
     pub job: JobId,
+    pub ledger: Arc<mpi_coll::Ledger>,
 }
 
 /// One rank: a device with the two predefined communicators.
@@ -65,19 +67,20 @@ pub struct Process<D: Device> {
 
 impl<D: Device> Process<D> {
     /// Starts a rank on an open device, without communication. The caller is its main thread.
-    pub fn new(device: D, startup: Startup) -> Self {
+    pub fn new(device: D, startup: Startup) -> Result<Self> {
         let Startup { bootstrap, settings, thread_level, job } = startup;
         let (me, size) = (device.endpoint(), device.job_size());
-        let runtime = Arc::new(Runtime { device, bootstrap, settings, job });
+        let ledger = mpi_coll::Ledger::new(&device, &settings)?;
+        let runtime = Arc::new(Runtime { ledger, device, bootstrap, settings, job });
         let predefined = |index, rank, group| {
             Comm::assemble(&runtime, ContextId::new(index * CHANNELS, 0), rank, group, None)
         };
-        Self {
+        Ok(Self {
             world: predefined(0, Rank(me.0), Group::consecutive(Default::default(), size)),
             self_: predefined(1, Rank(0), Group::consecutive(me, 1)),
             thread_level,
             main_thread: thread::current().id(),
-        }
+        })
     }
 
     /// `MPI_COMM_WORLD`.
@@ -134,7 +137,8 @@ impl<D: Device> Process<D> {
         let world = &self.world;
         let (device, context) = (self.device(), world.context_for(Channel::Setup));
         Relay { device, group: world.group(), rank: world.rank(), context, tag: Tag(0) }.barrier();
+        let audit = world.audit().and_then(|()| world.ledger().audit(device));
         device.close();
-        Ok(())
+        audit
     }
 }

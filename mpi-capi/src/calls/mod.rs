@@ -3,5 +3,7 @@
 // The standard decides how many parameters a function has.
 #![allow(clippy::too_many_arguments)]
 
+pub mod collective;
 pub mod environment;
 pub mod handles;
+pub mod op;

@@ -1,18 +1,24 @@
 //! The border between C and Rust: the conversions that the table's kinds name, and the way back for errors.
 
+mod blocks;
 mod boundary;
 pub mod codes;
 mod comms;
 mod datatypes;
+mod forms;
 mod handlers;
 mod numbers;
 mod objects;
+mod ops;
 mod pointers;
 
+pub use blocks::*;
 pub use boundary::*;
 pub use comms::*;
 pub use datatypes::*;
+pub use forms::*;
 pub use handlers::*;
 pub use numbers::*;
 pub use objects::*;
+pub use ops::*;
 pub use pointers::*;

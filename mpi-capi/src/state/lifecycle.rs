@@ -123,7 +123,7 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
     let (job, settings) = (JobId::named(&launcher.0.facts().job), Settings::from_env());
     let bootstrap: Arc<dyn Bootstrap> = launcher.clone();
     let device = device::open(bootstrap.clone(), &settings, thread_level)?;
-    Ok(Process::new(device, Startup { bootstrap, settings, thread_level, job }))
+    Process::new(device, Startup { bootstrap, settings, thread_level, job })
 }
 
 fn leave(ending: &mut Ending) -> Result<()> {

@@ -4,10 +4,12 @@ mod device;
 mod handlers;
 mod launcher;
 mod lifecycle;
+mod ops;
 mod pools;
 
 pub use handlers::*;
 pub use lifecycle::*;
+pub use ops::*;
 pub use pools::*;
 
 pub type Device = device::Chosen;
