@@ -3,10 +3,10 @@
 use core::ffi::{CStr, c_char, c_int};
 use std::{io, thread};
 
-use mpi_adi::{Error, Result, error};
+use mpi_adi::{Error, ErrorClass, Result, error};
 use mpi_core::ThreadLevel;
 
-use crate::edge::StringOut;
+use crate::edge::{self, StringOut, Subject};
 use crate::{abi, state};
 
 pub fn thread_level(number: c_int) -> Result<ThreadLevel> {
@@ -41,7 +41,14 @@ pub fn init_thread(
 }
 
 pub fn finalize() -> Result<()> {
-    state::close_world()
+    if state::world().is_none() || state::is_finalized() {
+        return Err(state::inactive());
+    }
+    // The handler must hear of a callback's failure while it still exists.
+    let callbacks = super::attributes::discard_predefined()
+        .map_err(|error| edge::raise("MPI_Finalize", Subject::Process, &error));
+    state::close_world()?;
+    callbacks.map_err(|code| edge::raise_on(Subject::Tool, Error::new(ErrorClass::User(code), "")))
 }
 
 pub fn initialized() -> Result<bool> {

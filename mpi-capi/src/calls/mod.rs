@@ -4,6 +4,7 @@
 #![allow(clippy::too_many_arguments)]
 
 pub mod collective;
+pub mod attributes;
 pub mod environment;
 pub mod handles;
 pub mod op;

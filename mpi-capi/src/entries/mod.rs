@@ -2,6 +2,7 @@
 //! The exported functions, a module for each chapter.
 #![allow(unused_imports, non_snake_case, unsafe_op_in_unsafe_fn)]
 mod collective;
+mod attributes;
 mod environment;
 mod handles;
 mod op;

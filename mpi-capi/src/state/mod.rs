@@ -1,5 +1,6 @@
 //! Everything that the library keeps for the whole process.
 
+mod attributes;
 mod device;
 mod handlers;
 mod launcher;
@@ -7,6 +8,7 @@ mod lifecycle;
 mod ops;
 mod pools;
 
+pub use attributes::*;
 pub use handlers::*;
 pub use lifecycle::*;
 pub use ops::*;

@@ -7,17 +7,22 @@ use mpi_core::Group;
 use mpi_dataloop::Datatype;
 use mpi_handles::{Kind, Pool};
 
-use super::{Comm, Handler, HandlerSlot};
+use super::{Attributes, Comm, Handler, HandlerSlot, no_attributes};
 
 /// A communicator with what the bindings keep beside it.
 pub struct CommObject {
     comm: Comm,
     pub errhandler: HandlerSlot,
+    pub attributes: Attributes,
 }
 
 impl CommObject {
     pub fn new(comm: Comm, errhandler: Handler) -> Self {
-        Self { comm, errhandler: HandlerSlot::new(errhandler) }
+        Self {
+            comm,
+            errhandler: HandlerSlot::new(errhandler),
+            attributes: no_attributes(Kind::Comm),
+        }
     }
 }
 
@@ -37,6 +42,7 @@ pub static GROUPS: Pool<Group> = Pool::new(Kind::Group);
 pub struct DerivedType {
     pub datatype: Datatype,
     pub committed: AtomicBool,
+    pub attributes: Attributes,
 }
 
 pub static DATATYPES: Pool<DerivedType> = Pool::new(Kind::Datatype);

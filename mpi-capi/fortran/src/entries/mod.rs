@@ -2,6 +2,7 @@
 //! The exported procedures, a module for each chapter.
 #![allow(unused_imports, unsafe_op_in_unsafe_fn, clippy::too_many_arguments)]
 mod collective;
+mod attributes;
 mod environment;
 mod handles;
 mod op;
