@@ -8,6 +8,7 @@ mod envelope;
 mod error;
 mod frame;
 mod memory;
+mod pmi;
 mod setting;
 
 pub use bootstrap::{Bootstrap, ThreadBootstrap};

@@ -5,7 +5,7 @@ use std::mem::take;
 
 use crate::spawn::Draft;
 use crate::value::{self, Limits};
-use crate::wire::{Line, MAX_LINE, escape, unescape};
+use crate::wire::{Line, MAX_LINE, escape};
 use crate::{Error, Mapping, NameRequest, Result, Secret, Spawn};
 
 /// The most bytes in one job's key-value space.
@@ -63,12 +63,7 @@ pub enum Event {
     /// Write these bytes to the rank's socket.
     Reply(String),
     /// End the job with this status.
-    Abort {
-        /// The exit status asked for.
-        code: i32,
-        /// What the rank did, such as "called MPI_Abort", if it says.
-        reason: Option<String>,
-    },
+    Abort(i32),
     /// Start a job, then send the rank [`Server::spawn_reply`].
     Spawn(Spawn),
     /// Carry the request out, then send the rank [`NameRequest::reply`].
@@ -199,12 +194,7 @@ impl Server {
                 self.settle_barrier();
                 reply("cmd=finalize_ack rc=0\n".into())
             }
-            "abort" => Event::Abort {
-                code: line.number("exitcode").unwrap_or(1),
-                reason: line
-                    .find("reason")
-                    .map(|word| String::from_utf8_lossy(&unescape(word.as_bytes())).into()),
-            },
+            "abort" => Event::Abort(line.number("exitcode").unwrap_or(1)),
             _ => Event::Name(NameRequest::decode(line)?),
         };
         self.events.push((rank, event));

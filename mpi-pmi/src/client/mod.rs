@@ -11,7 +11,6 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use self::connection::Connection;
 use self::discovery::Environment;
 use self::dynamic::Deputy;
-use crate::wire::escape;
 use crate::{Error, Facts, Mapping, NameStore, Result, Secret};
 
 /// One rank's line to its launcher. Threads may share it; their requests take turns.
@@ -165,16 +164,30 @@ impl Client {
         }
     }
 
-    /// Asks the launcher to end the job with the status `code`; the caller then exits with it.
-    /// It does not wait for other threads' requests. Only Ferry's `mpiexec` is told the `reason`,
-    /// such as "called MPI_Abort", which it prints after the rank.
-    pub fn abort(&self, code: i32, reason: &str) {
-        let Launcher::Pmi(connection) = &self.launcher else { return };
-        let request = match connection.ours {
-            true => format!("cmd=abort exitcode={code} reason={}\n", escape(reason.as_bytes())),
-            false => format!("cmd=abort exitcode={code}\n"),
-        };
-        // A launcher that is gone has ended the job already.
-        let _ = connection.send(request.as_bytes());
+    /// Ends the job with the status `code`. It flushes C's standard output, but runs no exit
+    /// handler, which might call MPI.
+    pub fn abort(&self, code: i32) -> ! {
+        unsafe extern "C" {
+            static stdout: *mut libc::FILE;
+        }
+        // SAFETY: the C library's own stream. Flushing all would wait for a thread that reads stdin.
+        unsafe { libc::fflush(stdout) };
+        if let Some(connection) = self.connection() {
+            // A launcher that is gone has ended the job already.
+            let _ = connection.send(format!("cmd=abort exitcode={code}\n").as_bytes());
+        }
+        // SAFETY: `_exit` has no requirements.
+        unsafe { libc::_exit(Self::exit_status(code).into()) }
+    }
+
+    /// The exit status that stands for an abort code: its low byte, but never 0 for a failure.
+    pub fn exit_status(code: i32) -> u8 {
+        (code as u8).max(u8::from(code != 0))
+    }
+
+    /// Whether Ferry's `mpiexec` started this rank. If not, what its variables say (the host's
+    /// memory, for one) was inherited from some other job.
+    pub fn started_by_ferry(&self) -> bool {
+        self.connection().is_some_and(|connection| connection.ours)
     }
 }
