@@ -8,3 +8,4 @@ pub mod attributes;
 pub mod environment;
 pub mod handles;
 pub mod op;
+pub mod tool;

@@ -1,6 +1,7 @@
 //! Gives an error to the handler that it belongs to.
 
 use core::ffi::c_int;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_adi::{Error, ErrorClass, Result, error};
 use mpi_handles::Ref;
@@ -42,6 +43,7 @@ impl Subject {
 pub fn raise(call: &str, subject: Subject, error: &Error) -> c_int {
     let found = subject.handler().or_else(fallback);
     let (handler, object) = found.unwrap_or_else(|| (Handler::initial(), None));
+    state::counters::ERRORS.fetch_add(1, Relaxed);
     let code = codes::encode(call, error);
     match handler {
         Handler::Fatal | Handler::Abort => {

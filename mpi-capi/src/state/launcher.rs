@@ -49,14 +49,14 @@ impl Bootstrap for Launcher {
     }
 
     fn abort(&self, status: i32, message: &str) -> ! {
-        last_words(&format!("rank {}: {message}", self.rank()));
+        tell_user(&format!("rank {}: {message}", self.rank()));
         self.0.abort(status, "aborted the job");
         exit(status)
     }
 }
 
 /// Shows `message` after everything that the program has printed.
-pub fn last_words(message: &str) {
+pub fn tell_user(message: &str) {
     // SAFETY: null means all of the C runtime's streams.
     unsafe { libc::fflush(std::ptr::null_mut()) };
     // One write keeps the line whole. If it fails there is nowhere left to say so.

@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, ThreadId};
 
-use mpi_adi::{Bootstrap, Error, Result, Settings, error};
+use mpi_adi::{Bootstrap, Error, Result, error};
 use mpi_core::{JobId, Startup, ThreadLevel};
 use mpi_handles::Ref;
 
 use super::launcher::{self, Launcher};
-use super::{COMMS, Comm, CommObject, Handler, Process, device};
+use super::{COMMS, Comm, CommObject, Handler, Process, device, settings};
 use crate::abi::{self, Opaque};
 
 static LAUNCHER: OnceLock<Arc<Launcher>> = OnceLock::new();
@@ -88,7 +88,7 @@ pub fn abort(status: i32, message: &str) -> ! {
     if let Some(launcher) = LAUNCHER.get() {
         launcher.abort(status, message);
     }
-    launcher::last_words(message);
+    launcher::tell_user(message);
     launcher::exit(status)
 }
 
@@ -120,7 +120,10 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
     }
     let launcher = Arc::new(Launcher::connect()?);
     let launcher = LAUNCHER.get_or_init(|| launcher);
-    let (job, settings) = (JobId::named(&launcher.0.facts().job), Settings::from_env());
+    let (job, settings) = (JobId::named(&launcher.0.facts().job), settings::fix());
+    if launcher.rank() == 0 {
+        settings::warnings(&settings).for_each(|warning| launcher::tell_user(&warning));
+    }
     let bootstrap: Arc<dyn Bootstrap> = launcher.clone();
     let device = device::open(bootstrap.clone(), &settings, thread_level)?;
     Process::new(device, Startup { bootstrap, settings, thread_level, job })
@@ -187,6 +190,6 @@ extern "C" fn leave_at_exit() {
         && *ending == Ending::AtExit(std::process::id())
         && let Err(error) = leave(&mut ending)
     {
-        launcher::last_words(&error.to_string());
+        launcher::tell_user(&error.to_string());
     }
 }

@@ -1,12 +1,14 @@
 //! Everything that the library keeps for the whole process.
 
 mod attributes;
+pub mod counters;
 mod device;
 mod handlers;
 mod launcher;
 mod lifecycle;
 mod ops;
 mod pools;
+pub mod settings;
 
 pub use attributes::*;
 pub use handlers::*;

@@ -67,8 +67,12 @@ fn guarded(function: &Function, name: &str, callee: &syn::Path) -> Result<TokenS
     let owner = subject.filter(|p| p.kind.small.base != "MPI_Errhandler");
     if let Some(owner) = owner.filter(|p| p.kind.conversion.is_some()) {
         steps.convert(owner, 0)?;
-    } else if !function.has("anytime") && !function.has("tool") {
-        steps.code.push(quote!(state::require_active()?;));
+    } else if !function.has("anytime") {
+        let check = match function.has("tool") {
+            true => quote!(chapter::require_initialised),
+            false => quote!(state::require_active),
+        };
+        steps.code.push(quote!(#check()?;));
     }
     for parameter in &function.parameters {
         steps.convert(parameter, 0)?;
