@@ -3,8 +3,8 @@
 // The standard decides how many parameters a function has.
 #![allow(clippy::too_many_arguments)]
 
-pub mod collective;
 pub mod attributes;
+pub mod collective;
 pub mod environment;
 pub mod handles;
 pub mod op;
