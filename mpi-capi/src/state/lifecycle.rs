@@ -8,12 +8,13 @@ use std::thread::{self, ThreadId};
 use mpi_adi::{Bootstrap, Error, Result, error};
 use mpi_core::{JobId, Startup, ThreadLevel};
 use mpi_handles::Ref;
+use mpi_pmi::Client;
 
-use super::launcher::{self, Launcher};
+use super::console::{self, tell_user};
 use super::{COMMS, Comm, CommObject, Handler, Process, device, settings};
 use crate::abi::{self, Opaque};
 
-static LAUNCHER: OnceLock<Arc<Launcher>> = OnceLock::new();
+static LAUNCHER: OnceLock<Arc<Client>> = OnceLock::new();
 static RANK: OnceLock<Rank> = OnceLock::new();
 static WORLD: OnceLock<World> = OnceLock::new();
 static FINALIZED: AtomicBool = AtomicBool::new(false);
@@ -70,8 +71,8 @@ pub fn process() -> Result<&'static Process> {
 }
 
 /// The launcher's client, once the rank has started.
-pub fn pmi() -> Result<&'static mpi_pmi::Client> {
-    LAUNCHER.get().map(|launcher| &launcher.0).ok_or_else(inactive)
+pub fn pmi() -> Result<&'static Client> {
+    LAUNCHER.get().map(|launcher| &**launcher).ok_or_else(inactive)
 }
 
 /// The World Model, from `MPI_Init` on.
@@ -85,11 +86,12 @@ pub fn is_finalized() -> bool {
 
 /// Ends the whole job.
 pub fn abort(status: i32, message: &str) -> ! {
-    if let Some(launcher) = LAUNCHER.get() {
-        launcher.abort(status, message);
-    }
-    launcher::tell_user(message);
-    launcher::exit(status)
+    let Some(launcher) = LAUNCHER.get() else {
+        tell_user(message);
+        std::process::exit(Client::exit_status(status).into())
+    };
+    tell_user(&format!("rank {}: {message}", launcher.rank()));
+    Client::abort(launcher, status)
 }
 
 /// Counts one more user. The caller holds `ENDING`.
@@ -118,11 +120,14 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
     if LAUNCHER.get().is_some() {
         return Err(error!(Other, "an earlier attempt to start MPI failed"));
     }
-    let launcher = Arc::new(Launcher::connect()?);
+    let launcher = Arc::new(Client::from_env()?);
     let launcher = LAUNCHER.get_or_init(|| launcher);
-    let (job, settings) = (JobId::named(&launcher.0.facts().job), settings::fix());
+    let (job, settings) = (JobId::named(&launcher.facts().job), settings::fix());
+    if launcher.started_by_ferry() || launcher.size() > 1 {
+        console::write_whole_lines();
+    }
     if launcher.rank() == 0 {
-        settings::warnings(&settings).for_each(|warning| launcher::tell_user(&warning));
+        settings::warnings(&settings).for_each(|warning| tell_user(&warning));
     }
     let bootstrap: Arc<dyn Bootstrap> = launcher.clone();
     let device = device::open(bootstrap.clone(), &settings, thread_level)?;
@@ -132,7 +137,7 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
 fn leave(ending: &mut Ending) -> Result<()> {
     *ending = Ending::Over;
     RANK.get().map_or(Ok(()), |rank| rank.process.finalize())?;
-    LAUNCHER.get().map_or(Ok(()), |launcher| launcher.leave())
+    LAUNCHER.get().map_or(Ok(()), |launcher| Ok(launcher.finalize()?))
 }
 
 pub fn open_world(thread_level: ThreadLevel) -> Result<()> {
@@ -190,6 +195,6 @@ extern "C" fn leave_at_exit() {
         && *ending == Ending::AtExit(std::process::id())
         && let Err(error) = leave(&mut ending)
     {
-        launcher::tell_user(&error.to_string());
+        tell_user(&error.to_string());
     }
 }

@@ -1,10 +1,10 @@
 //! Everything that the library keeps for the whole process.
 
 mod attributes;
+mod console;
 pub mod counters;
 mod device;
 mod handlers;
-mod launcher;
 mod lifecycle;
 mod ops;
 mod pools;

@@ -48,7 +48,9 @@ pub(super) fn fix() -> Settings {
 
 /// A warning for each variable that is no setting.
 pub(super) fn warnings(settings: &Settings) -> impl Iterator<Item = String> {
-    let unknown = settings.names().filter(|name| declarations().all(|known| known.name != *name));
+    // `mpiexec` tells a rank about its host in variables that are not for users to set.
+    let given = settings.names().filter(|name| !name.starts_with("FERRY_HOST_"));
+    let unknown = given.filter(|name| declarations().all(|known| known.name != *name));
     unknown.filter_map(|name| {
         let nearest =
             declarations().min_by_key(|known| strsim::levenshtein(name, known.name))?.name;
