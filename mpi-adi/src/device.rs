@@ -153,6 +153,15 @@ pub trait Device: Sized + Send + Sync + 'static {
         mode: Mode,
     ) -> Option<Request>;
 
+    /// Sends in the standard mode, if that completes at once; otherwise does nothing.
+    ///
+    /// # Safety
+    /// `data` must be readable.
+    #[inline(always)]
+    unsafe fn try_send(&self, _to: Endpoint, _envelope: Envelope, _data: Buffer<'_>) -> bool {
+        false
+    }
+
     /// Starts a receive. `from` is the endpoint of the pattern's source, if it has one.
     ///
     /// # Safety

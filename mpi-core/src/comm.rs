@@ -28,6 +28,7 @@ pub(crate) struct CommState<D: Device> {
     pub local: Option<Group>,
     pub session: Option<Session<D>>,
     pub team: mpi_coll::TeamState,
+    pub send_buffer: crate::p2p::SendBuffer,
 }
 
 impl<D: Device> Comm<D> {
@@ -48,6 +49,7 @@ impl<D: Device> Comm<D> {
             local,
             session: None,
             team: Default::default(),
+            send_buffer: Default::default(),
         }))
     }
 

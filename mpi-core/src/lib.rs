@@ -4,8 +4,10 @@ mod collective;
 mod comm;
 mod context;
 mod group;
+pub mod p2p;
 mod process;
 mod relay;
+pub mod request;
 mod session;
 
 pub use comm::Comm;

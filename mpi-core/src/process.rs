@@ -55,6 +55,9 @@ pub(crate) struct Runtime<D> {
     pub settings: Settings,
     pub job: JobId,
     pub ledger: Arc<mpi_coll::Ledger>,
+    pub send_buffer: crate::p2p::SendBuffer,
+    /// How many partitioned sends it has made.
+    pub partitioned_sends: std::sync::atomic::AtomicU32,
 }
 
 /// One rank: a device with the two predefined communicators.
@@ -71,7 +74,15 @@ impl<D: Device> Process<D> {
         let Startup { bootstrap, settings, thread_level, job } = startup;
         let (me, size) = (device.endpoint(), device.job_size());
         let ledger = mpi_coll::Ledger::new(&device, &settings)?;
-        let runtime = Arc::new(Runtime { ledger, device, bootstrap, settings, job });
+        let runtime = Arc::new(Runtime {
+            ledger,
+            device,
+            bootstrap,
+            settings,
+            job,
+            send_buffer: Default::default(),
+            partitioned_sends: Default::default(),
+        });
         let predefined = |index, rank, group| {
             Comm::assemble(&runtime, ContextId::new(index * CHANNELS, 0), rank, group, None)
         };

@@ -15,12 +15,16 @@ pub struct Session<D: Device>(pub(crate) Arc<SessionState<D>>);
 
 pub(crate) struct SessionState<D: Device> {
     pub runtime: Arc<Runtime<D>>,
+    pub send_buffer: crate::p2p::SendBuffer,
 }
 
 impl<D: Device> Session<D> {
     /// Opens a session, without communication.
     pub fn new(process: &Process<D>) -> Self {
-        Self(Arc::new(SessionState { runtime: process.world().0.runtime.clone() }))
+        Self(Arc::new(SessionState {
+            runtime: process.world().0.runtime.clone(),
+            send_buffer: Default::default(),
+        }))
     }
 
     /// The device that carries its messages.

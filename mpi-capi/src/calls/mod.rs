@@ -8,4 +8,7 @@ pub mod collective;
 pub mod environment;
 pub mod handles;
 pub mod op;
+pub mod p2p;
+pub mod requests;
+pub mod statuses;
 pub mod tool;

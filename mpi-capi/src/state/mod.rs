@@ -8,6 +8,7 @@ mod handlers;
 mod lifecycle;
 mod ops;
 mod pools;
+mod requests;
 pub mod settings;
 
 pub use attributes::*;
@@ -15,6 +16,7 @@ pub use handlers::*;
 pub use lifecycle::*;
 pub use ops::*;
 pub use pools::*;
+pub use requests::*;
 
 pub type Device = device::Chosen;
 pub type Comm = mpi_core::Comm<Device>;

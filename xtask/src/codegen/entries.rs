@@ -12,7 +12,7 @@ pub fn index(table: &Table) -> TokenStream {
     let names = chapters.map(|chapter| ident(&chapter.name));
     quote! {
         //! The exported functions, a module for each chapter.
-        #![allow(unused_imports, non_snake_case, unsafe_op_in_unsafe_fn)]
+        #![allow(unused_imports, non_snake_case, unsafe_op_in_unsafe_fn, clippy::needless_borrow)]
         #(mod #names;)*
     }
 }

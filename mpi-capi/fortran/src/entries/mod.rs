@@ -6,3 +6,6 @@ mod collective;
 mod environment;
 mod handles;
 mod op;
+mod p2p;
+mod requests;
+mod statuses;

@@ -1,0 +1,79 @@
+//! Looking at a message before receiving it.
+
+use mpi_adi::{Buffer, Claim, Completion, Device, Pattern, Result, Tag};
+
+use crate::Comm;
+use crate::request::{Request, Source, Status};
+
+/// A message that a matched probe has reserved: no other receive can get it.
+#[derive(Debug, PartialEq, Eq)]
+#[must_use = "the message is lost unless it is received"]
+pub struct Message(Option<Claim>);
+
+impl Message {
+    /// `MPI_MESSAGE_NO_PROC`: what a probe for `MPI_PROC_NULL` finds.
+    pub const NONE: Self = Self(None);
+
+    /// `MPI_Imrecv`.
+    ///
+    /// # Safety
+    /// See [the module](super). `device` must be the one that found the message.
+    pub unsafe fn start_receive_raw<D: Device>(self, device: &D, into: Buffer<'_>) -> Request<D> {
+        // SAFETY: the caller's promise.
+        self.0.map(|claim| unsafe { device.start_receive_claimed(claim, into) }).into()
+    }
+}
+
+impl<D: Device> Comm<D> {
+    /// `MPI_Probe`: waits for a message, and describes it. A `tag` of `None` is `MPI_ANY_TAG`.
+    pub fn probe(&self, from: impl Into<Source>, tag: Option<Tag>) -> Result<Status> {
+        let Some(origin) = self.origin(from.into(), tag)? else { return Ok(Status::NO_MESSAGE) };
+        Ok(describe(self.wait_for(origin.pattern, D::probe)))
+    }
+
+    /// `MPI_Iprobe`.
+    pub fn try_probe(&self, from: impl Into<Source>, tag: Option<Tag>) -> Result<Option<Status>> {
+        Ok(match self.origin(from.into(), tag)? {
+            Some(origin) => self.look_for(origin.pattern, D::probe).map(describe),
+            None => Some(Status::NO_MESSAGE),
+        })
+    }
+
+    /// `MPI_Mprobe`: waits for a message, and reserves it.
+    pub fn claim(&self, from: impl Into<Source>, tag: Option<Tag>) -> Result<(Message, Status)> {
+        let origin = self.origin(from.into(), tag)?;
+        Ok(origin.map_or(NOTHING, |origin| claimed(self.wait_for(origin.pattern, D::claim))))
+    }
+
+    /// `MPI_Improbe`.
+    pub fn try_claim(
+        &self,
+        from: impl Into<Source>,
+        tag: Option<Tag>,
+    ) -> Result<Option<(Message, Status)>> {
+        let origin = self.origin(from.into(), tag)?;
+        Ok(origin
+            .map_or(Some(NOTHING), |origin| self.look_for(origin.pattern, D::claim).map(claimed)))
+    }
+
+    fn wait_for<T>(&self, pattern: Pattern, find: impl Fn(&D, Pattern) -> Option<T>) -> T {
+        self.device().wait_until(pattern.context(), || find(self.device(), pattern))
+    }
+
+    fn look_for<T>(&self, pattern: Pattern, find: impl Fn(&D, Pattern) -> Option<T>) -> Option<T> {
+        find(self.device(), pattern).or_else(|| {
+            self.device().progress(pattern.context());
+            find(self.device(), pattern)
+        })
+    }
+}
+
+const NOTHING: (Message, Status) = (Message::NONE, Status::NO_MESSAGE);
+
+fn describe(found: Completion) -> Status {
+    Status::of_message(&found.envelope, found.length)
+}
+
+fn claimed((claim, found): (Claim, Completion)) -> (Message, Status) {
+    (Message(Some(claim)), describe(found))
+}

@@ -1,0 +1,76 @@
+//! Receives: blocking, nonblocking and persistent.
+
+use mpi_adi::{Buffer, Device, Result, Tag};
+
+use super::address::Origin;
+use crate::Comm;
+use crate::request::{Ended, Request, Source, Status};
+
+impl<D: Device> Comm<D> {
+    /// `MPI_Recv`. A `tag` of `None` is `MPI_ANY_TAG`.
+    ///
+    /// # Safety
+    /// See [the module](super).
+    #[inline(always)]
+    pub unsafe fn receive_raw(&self, into: Buffer<'_>, from: Source, tag: Option<Tag>) -> Ended {
+        // SAFETY: the caller's promise.
+        unsafe { receive(self.device(), self.origin(from, tag)?, into) }
+    }
+
+    /// `MPI_Irecv`.
+    ///
+    /// # Safety
+    /// See [the module](super).
+    #[inline(always)]
+    pub unsafe fn start_receive_raw(
+        &self,
+        into: Buffer<'_>,
+        from: Source,
+        tag: Option<Tag>,
+    ) -> Result<Request<D>> {
+        // SAFETY: the caller's promise.
+        Ok(unsafe { start(self.device(), self.origin(from, tag)?, into) })
+    }
+
+    /// `MPI_Recv_init`.
+    ///
+    /// # Safety
+    /// See [the module](super); it holds for every round.
+    pub unsafe fn persistent_receive_raw(
+        &self,
+        into: Buffer<'_>,
+        from: Source,
+        tag: Option<Tag>,
+    ) -> Result<Request<D>> {
+        let (origin, into) = (self.origin(from, tag)?, into.keep());
+        // SAFETY: the caller's promise.
+        let start = move |device: &D| Ok(unsafe { start(device, origin, into.get()) });
+        Ok(Request::repeating(self.context(), start))
+    }
+}
+
+/// # Safety
+/// See [the module](super).
+#[inline(always)]
+pub(super) unsafe fn receive<D: Device>(
+    device: &D,
+    origin: Option<Origin>,
+    into: Buffer<'_>,
+) -> Ended {
+    let Some(Origin { from, pattern }) = origin else { return Ok(Status::NO_MESSAGE) };
+    // SAFETY: the caller's promise.
+    Status::of_transfer(unsafe { device.receive(from, pattern, into) })
+}
+
+/// # Safety
+/// See [the module](super).
+#[inline(always)]
+pub(super) unsafe fn start<D: Device>(
+    device: &D,
+    origin: Option<Origin>,
+    into: Buffer<'_>,
+) -> Request<D> {
+    let Some(Origin { from, pattern }) = origin else { return Request::Complete };
+    // SAFETY: the caller's promise.
+    Request::Transfer(unsafe { device.start_receive(from, pattern, into) })
+}
