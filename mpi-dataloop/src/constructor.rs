@@ -49,7 +49,7 @@ pub struct Axis {
 }
 
 /// A Fortran type selected by decimal precision and exponent range; `None` asks for no minimum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[allow(missing_docs, reason = "the fields are Fortran's arguments")]
 pub enum Kind {
     /// `selected_int_kind(range)`

@@ -192,6 +192,12 @@ impl Datatype {
         if let Constructor::Named(named) = self.constructor() { Some(*named) } else { None }
     }
 
+    /// Whether it is named or a Fortran 90 kind, which the standard also counts as predefined.
+    #[inline]
+    pub fn is_predefined(&self) -> bool {
+        matches!(self.constructor(), Constructor::Named(_) | Constructor::F90(_))
+    }
+
     /// Bytes of data in one item.
     #[inline]
     pub fn size(&self) -> usize {

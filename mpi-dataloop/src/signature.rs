@@ -135,8 +135,7 @@ impl Typing {
 impl Datatype {
     /// The type of the only element of a predefined type or Fortran kind that is not a pair.
     fn basic(&self) -> Option<Predefined> {
-        let is_leaf = matches!(self.constructor(), Constructor::Named(_) | Constructor::F90(_));
-        self.element().filter(|_| is_leaf && self.elements() == 1)
+        self.element().filter(|_| self.is_predefined() && self.elements() == 1)
     }
 
     /// Counts of older types that have the same signature, leaving out those without data.

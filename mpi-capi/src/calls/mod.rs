@@ -5,6 +5,7 @@
 
 pub mod attributes;
 pub mod collective;
+pub mod datatypes;
 pub mod environment;
 pub mod handles;
 pub mod op;

@@ -1,15 +1,17 @@
 //! Converts datatype handles and the buffers that they describe.
 
 use core::ffi::c_void;
+use std::collections::btree_map::Entry;
 use std::ops::Deref;
+use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 
-use mpi_adi::{Buffer, ErrorClass, Result, error};
-use mpi_dataloop::{Datatype, Predefined};
+use mpi_adi::{Buffer, Error, ErrorClass, Result, error};
+use mpi_dataloop::{Constructor, Datatype, Kind, Predefined};
 
-use super::lookup;
+use super::{insert, lookup};
 use crate::abi;
-use crate::state::{DATATYPES, DerivedType};
+use crate::state::{DATATYPES, DerivedType, KINDS};
 
 /// A datatype that is fit for communication.
 #[derive(Clone, Copy)]
@@ -70,6 +72,44 @@ fn committed_other(handle: abi::Datatype) -> Result<&'static Datatype> {
         return Err(error!(Type, "the datatype is not committed: call MPI_Type_commit first"));
     }
     Ok(&derived.datatype)
+}
+
+#[cold]
+pub fn datatype_error(cause: mpi_dataloop::Error) -> Error {
+    use mpi_dataloop::Error::{Malformed, Short, TooDeep};
+    let class = match cause {
+        TooDeep | Malformed(_) => ErrorClass::Type,
+        Short { .. } => ErrorClass::Truncate,
+        _ => ErrorClass::Arg,
+    };
+    Error::new(class, cause)
+}
+
+/// A handle for what a constructor made.
+#[inline]
+pub fn new_datatype(datatype: Datatype) -> Result<abi::Datatype> {
+    insert(&DATATYPES, DerivedType::new(datatype, false))
+}
+
+/// A handle for a datatype that the library hands back: the fixed one of a predefined type, or
+/// else a new, committed one that the program must free.
+pub fn datatype_handle(datatype: &Datatype) -> Result<abi::Datatype> {
+    match *datatype.constructor() {
+        Constructor::Named(named) => Ok(abi::datatype_handle(named)),
+        Constructor::F90(kind) => kind_handle(kind),
+        _ => insert(&DATATYPES, DerivedType::new(datatype.clone(), true)),
+    }
+}
+
+/// The one handle of a Fortran 90 kind.
+pub fn kind_handle(kind: Kind) -> Result<abi::Datatype> {
+    match KINDS.lock().unwrap_or_else(PoisonError::into_inner).entry(kind) {
+        Entry::Occupied(known) => Ok(*known.get()),
+        Entry::Vacant(entry) => {
+            let datatype = Datatype::new(Constructor::F90(kind)).map_err(datatype_error)?;
+            Ok(*entry.insert(insert(&DATATYPES, DerivedType::new(datatype, true))?))
+        }
+    }
 }
 
 /// Whether a buffer argument is `MPI_IN_PLACE`.

@@ -8,6 +8,7 @@
 )]
 mod attributes;
 mod collective;
+mod datatypes;
 mod environment;
 mod handles;
 mod op;

@@ -3,6 +3,7 @@
 mod attributes;
 mod console;
 pub mod counters;
+mod datatypes;
 mod device;
 mod handlers;
 mod lifecycle;
@@ -12,6 +13,7 @@ mod requests;
 pub mod settings;
 
 pub use attributes::*;
+pub use datatypes::*;
 pub use handlers::*;
 pub use lifecycle::*;
 pub use ops::*;

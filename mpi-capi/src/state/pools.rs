@@ -1,10 +1,8 @@
 //! The objects that a program holds handles to.
 
 use std::ops::Deref;
-use std::sync::atomic::AtomicBool;
 
 use mpi_core::Group;
-use mpi_dataloop::Datatype;
 use mpi_handles::{Kind, Pool};
 
 use super::{Attributes, Comm, Handler, HandlerSlot, no_attributes};
@@ -37,12 +35,3 @@ impl Deref for CommObject {
 
 pub static COMMS: Pool<CommObject> = Pool::new(Kind::Comm);
 pub static GROUPS: Pool<Group> = Pool::new(Kind::Group);
-
-/// A datatype that the program made.
-pub struct DerivedType {
-    pub datatype: Datatype,
-    pub committed: AtomicBool,
-    pub attributes: Attributes,
-}
-
-pub static DATATYPES: Pool<DerivedType> = Pool::new(Kind::Datatype);

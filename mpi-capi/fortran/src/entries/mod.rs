@@ -3,6 +3,7 @@
 #![allow(unused_imports, unsafe_op_in_unsafe_fn, clippy::too_many_arguments)]
 mod attributes;
 mod collective;
+mod datatypes;
 mod environment;
 mod handles;
 mod op;

@@ -1,0 +1,54 @@
+//! What the bindings keep beside a datatype.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, PoisonError};
+
+use mpi_dataloop::{Datatype, Kind, Predefined};
+use mpi_handles::Pool;
+
+use super::{Attributes, no_attributes};
+use crate::abi;
+
+/// A datatype that the program made.
+pub struct DerivedType {
+    pub datatype: Datatype,
+    pub committed: AtomicBool,
+    pub name: TypeName,
+    pub attributes: Attributes,
+}
+
+impl DerivedType {
+    #[inline]
+    pub fn new(datatype: Datatype, committed: bool) -> Self {
+        let attributes = no_attributes(mpi_handles::Kind::Datatype);
+        Self { datatype, committed: committed.into(), name: TypeName::unset(), attributes }
+    }
+}
+
+pub static DATATYPES: Pool<DerivedType> = Pool::new(mpi_handles::Kind::Datatype);
+
+/// The Fortran 90 kinds asked for so far. They count as predefined, so each keeps its handle.
+pub static KINDS: Mutex<BTreeMap<Kind, abi::Datatype>> = Mutex::new(BTreeMap::new());
+
+/// The name that the program gave a datatype, if it did.
+pub struct TypeName(Mutex<Option<Box<[u8]>>>);
+
+impl TypeName {
+    const fn unset() -> Self {
+        Self(Mutex::new(None))
+    }
+
+    pub fn get(&self) -> Option<Box<[u8]>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn set(&self, name: Box<[u8]>) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(name);
+    }
+}
+
+pub fn predefined_name(named: Predefined) -> &'static TypeName {
+    static NAMES: [TypeName; Predefined::ALL.len()] = [const { TypeName::unset() }; _];
+    &NAMES[named as usize]
+}
