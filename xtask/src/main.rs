@@ -1,6 +1,7 @@
 //! The project's build tasks.
 
 mod codegen;
+mod fuzz;
 
 use anyhow::{Result, bail};
 
@@ -11,6 +12,7 @@ const TASKS: &[Task] = &[
     // Keep one task to a line.
     ("codegen", "\n    write the entry points from the function table", |_| codegen::run()),
     ("headers", "DIR\n    write the C headers into DIR", codegen::headers_task),
+    ("fuzz", "[TARGET...] [--seconds N] [--replay FILE]\n    run the fuzz targets", fuzz::run),
     ("help", "\n    list these tasks", help),
 ];
 
