@@ -199,7 +199,7 @@ unsafe fn interchanged<const PACK: bool, P: Places>(
         let column = places.stride().and_then(|stride| item.column(stride));
         if let Some(rows) = column
             && places.stride() == Some(len as isize)
-            && is_tiled(len, rows.count, count)
+            && is_tiled(len)
         {
             let memory = (Strided(places.at(0), rows.stride), rows.count);
             let (from, to) =

@@ -7,9 +7,9 @@ pub(crate) const LINE: usize = 64;
 /// Rows and columns in a tile. A cache holds this many lines even if all fall into one set.
 const TILE: usize = 8;
 
-/// Whether [`transpose`] takes such a matrix.
-pub(crate) fn is_tiled(len: usize, rows: usize, columns: usize) -> bool {
-    matches!(len, 1 | 2 | 4 | 8 | 16) && rows.min(columns) >= TILE
+/// Whether [`transpose`] takes elements of `len` bytes.
+pub(crate) fn is_tiled(len: usize) -> bool {
+    matches!(len, 1 | 2 | 4 | 8 | 16)
 }
 
 /// Copies element `c` of row `r` of `from` to element `r` of row `c` of `to`. The elements of a
@@ -21,16 +21,35 @@ pub(crate) unsafe fn transpose(from: Strided, to: Strided, len: usize, shape: (u
     // SAFETY: the caller vouches for the matrices, and each tile is for the length matched.
     unsafe {
         #[cfg(target_arch = "x86_64")]
-        if matches!(len, 4 | 8) && is_x86_feature_detected!("avx2") {
+        if matches!(len, 4 | 8) && shape.0.min(shape.1) >= TILE && is_x86_feature_detected!("avx2")
+        {
             return avx2::transpose(from, to, len, shape);
         }
         match len {
-            1 => tiles::<1>(from, to, shape, |from, to| tile::<1>(from, to)),
-            2 => tiles::<2>(from, to, shape, |from, to| tile::<2>(from, to)),
-            4 => tiles::<4>(from, to, shape, |from, to| tile::<4>(from, to)),
-            8 => tiles::<8>(from, to, shape, |from, to| tile::<8>(from, to)),
-            _ => tiles::<16>(from, to, shape, |from, to| tile::<16>(from, to)),
+            1 => portable::<1>(from, to, shape),
+            2 => portable::<2>(from, to, shape),
+            4 => portable::<4>(from, to, shape),
+            8 => portable::<8>(from, to, shape),
+            _ => portable::<16>(from, to, shape),
         }
+    }
+}
+
+/// A matrix too thin for a tile is one strip, crossed the short way.
+unsafe fn portable<const N: usize>(from: Strided, to: Strided, (rows, columns): (usize, usize)) {
+    // SAFETY: only elements of the matrices are named, which the caller vouches for.
+    let copy = |from: Strided, to: Strided, row: usize, column: usize| unsafe {
+        exactly::<N>((from.at(row).add(column * N), to.at(column).add(row * N)), 0);
+    };
+    let by_columns = |from, to, rows: usize, columns: usize| {
+        (0..columns).for_each(|column| (0..rows).for_each(|row| copy(from, to, row, column)));
+    };
+    if rows < TILE {
+        by_columns(from, to, rows, columns);
+    } else if columns < TILE {
+        (0..rows).for_each(|row| (0..columns).for_each(|column| copy(from, to, row, column)));
+    } else {
+        tiles::<N>(from, to, (rows, columns), |from, to| by_columns(from, to, TILE, TILE));
     }
 }
 
@@ -55,16 +74,6 @@ fn tiles<const N: usize>(
     for column in starts::<N>(from, columns) {
         for row in starts::<N>(to, rows) {
             tile(from.from(row, (column * N) as isize), to.from(column, (row * N) as isize));
-        }
-    }
-}
-
-#[inline(always)]
-unsafe fn tile<const N: usize>(from: Strided, to: Strided) {
-    for column in 0..TILE {
-        for row in 0..TILE {
-            // SAFETY: the element is in the tile, which the caller vouches for.
-            unsafe { exactly::<N>((from.at(row).add(column * N), to.at(column).add(row * N)), 0) };
         }
     }
 }
