@@ -1,14 +1,16 @@
 //! A communicator: a group, or two, with contexts of its own.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use mpi_adi::{ContextId, Device, Endpoint, Rank, Result, Settings, error};
 
+use crate::context::{Lease, Stock};
+use crate::hints::Labels;
 use crate::process::Runtime;
-use crate::{Channel, Group, Session};
+use crate::{Channel, Group, Likeness, Session, Topology};
 
 /// An intra- or intercommunicator. A clone names the same communicator, and dropping the last
 /// clone frees it, which needs no communication.
@@ -29,28 +31,75 @@ pub(crate) struct CommState<D: Device> {
     pub session: Option<Session<D>>,
     pub team: mpi_coll::TeamState,
     pub send_buffer: crate::p2p::SendBuffer,
+    pub topology: Option<Arc<Topology>>,
+    pub stock: Mutex<Stock>,
+    /// Counts the nonblocking duplicates that had to communicate.
+    pub idups: AtomicU32,
+    pub labels: Mutex<Labels>,
+}
+
+/// What a duplicate has in common with its original. The fields are [`CommState`]'s.
+pub(crate) struct Shape {
+    pub peers: Group,
+    pub rank: Rank,
+    pub local: Option<Group>,
+    pub topology: Option<Arc<Topology>>,
+}
+
+impl Shape {
+    pub fn intra(group: Group, rank: Rank) -> Self {
+        Self::new(group, rank, None)
+    }
+
+    pub fn new(local: Group, rank: Rank, remote: Option<Group>) -> Self {
+        match remote {
+            Some(peers) => Self { peers, rank, local: Some(local), topology: None },
+            None => Self { peers: local, rank, local: None, topology: None },
+        }
+    }
+}
+
+/// Locks a value that is whole between any two statements.
+#[inline]
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<D: Device> Comm<D> {
-    /// Every communicator is made here. `local` is the local group of an intercommunicator.
+    /// Every communicator is made here.
     pub(crate) fn assemble(
         runtime: &Arc<Runtime<D>>,
-        context: ContextId,
-        rank: Rank,
-        peers: Group,
-        local: Option<Group>,
+        session: Option<Session<D>>,
+        lease: Lease,
+        shape: Shape,
     ) -> Self {
+        let Shape { peers, rank, local, topology } = shape;
         Self(Arc::new(CommState {
             runtime: runtime.clone(),
-            context: AtomicU64::new(context.0),
+            context: AtomicU64::new(lease.context().0),
             peers,
             rank,
             handle: AtomicU32::new(0),
             local,
-            session: None,
             team: Default::default(),
             send_buffer: Default::default(),
+            session,
+            topology,
+            stock: Mutex::new(lease.stock()),
+            idups: AtomicU32::new(0),
+            labels: Mutex::default(),
         }))
+    }
+
+    #[inline]
+    pub(crate) fn shape(&self) -> Shape {
+        let CommState { peers, rank, local, topology, .. } = &*self.0;
+        Shape {
+            peers: peers.clone(),
+            rank: *rank,
+            local: local.clone(),
+            topology: topology.clone(),
+        }
     }
 
     /// The device that carries its messages.
@@ -97,10 +146,7 @@ impl<D: Device> Comm<D> {
     /// Like [`endpoint`](Self::endpoint), for a rank that has not been checked.
     #[inline(always)]
     pub fn peer(&self, peer: Rank) -> Result<Endpoint> {
-        let size = self.0.peers.size();
-        if peer.0 >= size {
-            return Err(error!(Rank, "there is no rank {} among {size}", peer.0 as i32));
-        }
+        self.0.peers.check(peer)?;
         Ok(self.endpoint(peer))
     }
 
@@ -113,6 +159,33 @@ impl<D: Device> Comm<D> {
     #[inline(always)]
     pub fn is_inter(&self) -> bool {
         self.0.local.is_some()
+    }
+
+    /// Fails on an intercommunicator.
+    pub fn require_intra(&self) -> Result<()> {
+        if self.is_inter() {
+            Err(error!(Comm, "the call needs an intracommunicator"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Fails on an intracommunicator.
+    pub fn require_inter(&self) -> Result<()> {
+        if self.is_inter() {
+            Ok(())
+        } else {
+            Err(error!(Comm, "the call needs an intercommunicator"))
+        }
+    }
+
+    /// Compares its identity, then both its groups.
+    pub fn compare(&self, other: &Self) -> Likeness {
+        if Arc::ptr_eq(&self.0, &other.0) {
+            return Likeness::Identical;
+        }
+        let groups = self.group().compare(other.group()).max(self.peers().compare(other.peers()));
+        groups.max(Likeness::Congruent)
     }
 
     /// The context of its point-to-point messages, the same on all members of both groups.

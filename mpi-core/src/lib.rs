@@ -1,17 +1,37 @@
 #![doc = include_str!("../README.md")]
 
 mod collective;
+mod algebra;
+mod codes;
 mod comm;
 mod context;
+mod derive;
 mod group;
 pub mod p2p;
+mod hardware;
+mod hints;
+mod info;
+mod join;
+mod member;
 mod process;
 mod relay;
 pub mod request;
 mod session;
+mod topology;
 
+pub use algebra::{Likeness, RankRange};
+pub use codes::ErrorCodes;
 pub use comm::Comm;
 pub use context::Channel;
 pub use group::Group;
+pub use hardware::{Resource, Sharing};
+pub use hints::MEMORY_KINDS_KEY;
+pub use info::Info;
 pub use process::{JobId, Process, Startup, ThreadLevel};
 pub use session::Session;
+pub use topology::{
+    Axis, Cartesian, Edge, Graph, Layout, Link, Neighbours, Topology, balance_dims,
+};
+
+/// The settings that this crate reads.
+pub const SETTINGS: &[mpi_adi::Declaration] = &[hints::MEMORY_KINDS.declaration];

@@ -2,15 +2,17 @@
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::thread::{self, ThreadId};
 
-use mpi_adi::{Bootstrap, ContextId, Device, Rank, Result, Settings, Tag};
+use mpi_adi::{Bootstrap, Device, Rank, Result, Settings};
 use mpi_coll::Team;
 use rustc_hash::FxBuildHasher;
 
-use crate::context::CHANNELS;
-use crate::relay::Relay;
-use crate::{Channel, Comm, Group};
+use crate::comm::Shape;
+use crate::context::Lease;
+use crate::hints::{MEMORY_KINDS, memory_kinds};
+use crate::{Comm, Group};
 
 /// How freely threads may call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,6 +60,9 @@ pub(crate) struct Runtime<D> {
     pub send_buffer: crate::p2p::SendBuffer,
     /// How many partitioned sends it has made.
     pub partitioned_sends: std::sync::atomic::AtomicU32,
+    /// Counts the blocks of contexts that this rank has issued.
+    pub issued: AtomicU64,
+    pub memory_kinds: String,
 }
 
 /// One rank: a device with the two predefined communicators.
@@ -74,6 +79,7 @@ impl<D: Device> Process<D> {
         let Startup { bootstrap, settings, thread_level, job } = startup;
         let (me, size) = (device.endpoint(), device.job_size());
         let ledger = mpi_coll::Ledger::new(&device, &settings)?;
+        let memory_kinds = memory_kinds(settings.text(&MEMORY_KINDS.declaration));
         let runtime = Arc::new(Runtime {
             ledger,
             device,
@@ -82,13 +88,18 @@ impl<D: Device> Process<D> {
             job,
             send_buffer: Default::default(),
             partitioned_sends: Default::default(),
+            issued: AtomicU64::new(0),
+            memory_kinds,
         });
-        let predefined = |index, rank, group| {
-            Comm::assemble(&runtime, ContextId::new(index * CHANNELS, 0), rank, group, None)
+        let predefined = |name, lease, group, rank| {
+            let comm = Comm::assemble(&runtime, None, lease, Shape::intra(group, rank));
+            comm.set_name(name);
+            comm
         };
+        let everyone = Group::consecutive(Default::default(), size);
         Ok(Self {
-            world: predefined(0, Rank(me.0), Group::consecutive(Default::default(), size)),
-            self_: predefined(1, Rank(0), Group::consecutive(me, 1)),
+            world: predefined("MPI_COMM_WORLD", Lease::WORLD, everyone, Rank(me.0)),
+            self_: predefined("MPI_COMM_SELF", Lease::SELF, Group::consecutive(me, 1), Rank(0)),
             thread_level,
             main_thread: thread::current().id(),
         })
@@ -145,9 +156,8 @@ impl<D: Device> Process<D> {
     /// Waits for every rank of the job to get here, and closes the device.
     /// No communicator of this rank may be used afterwards.
     pub fn finalize(&self) -> Result<()> {
-        let world = &self.world;
-        let (device, context) = (self.device(), world.context_for(Channel::Setup));
-        Relay { device, group: world.group(), rank: world.rank(), context, tag: Tag(0) }.barrier();
+        let (world, device) = (&self.world, self.device());
+        world.setup().barrier(world.group(), world.rank());
         let audit = world.audit().and_then(|()| world.ledger().audit(device));
         device.close();
         audit

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use mpi_adi::{Device, Result, error};
 
+use crate::hints::{MEMORY_KINDS_KEY, memory_kinds};
 use crate::process::Runtime;
-use crate::{Group, Process};
+use crate::{Group, Info, Process};
 
 const WORLD: &str = "mpi://WORLD";
 const SELF: &str = "mpi://SELF";
@@ -16,15 +17,31 @@ pub struct Session<D: Device>(pub(crate) Arc<SessionState<D>>);
 pub(crate) struct SessionState<D: Device> {
     pub runtime: Arc<Runtime<D>>,
     pub send_buffer: crate::p2p::SendBuffer,
+    pub memory_kinds: String,
 }
 
 impl<D: Device> Session<D> {
     /// Opens a session, without communication.
-    pub fn new(process: &Process<D>) -> Self {
-        Self(Arc::new(SessionState {
-            runtime: process.world().0.runtime.clone(),
-            send_buffer: Default::default(),
-        }))
+    pub fn new(process: &Process<D>, hints: &Info) -> Self {
+        let runtime = process.world().0.runtime.clone();
+        let memory_kinds =
+            memory_kinds(hints.get(MEMORY_KINDS_KEY).unwrap_or(&runtime.memory_kinds));
+        Self(Arc::new(SessionState { runtime, memory_kinds, send_buffer: Default::default() }))
+    }
+
+    /// The hints in force. A session always allows any thread to call.
+    pub fn hints(&self) -> Info {
+        let mut hints = Info::new();
+        hints.put("thread_level", "MPI_THREAD_MULTIPLE");
+        hints.put(MEMORY_KINDS_KEY, &self.0.memory_kinds);
+        hints
+    }
+
+    /// What is known of a process set: its `mpi_size`.
+    pub fn describe(&self, process_set: &str) -> Result<Info> {
+        let mut facts = Info::new();
+        facts.put("mpi_size", &self.group(process_set)?.size().to_string());
+        Ok(facts)
     }
 
     /// The device that carries its messages.
@@ -52,5 +69,11 @@ impl<D: Device> Session<D> {
 impl<D: Device> Clone for Session<D> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
+    }
+}
+
+impl<D: Device> PartialEq for Session<D> {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 }
