@@ -1,9 +1,9 @@
 //! A communicator as the [`Team`] that collectives run on.
 
 use mpi_adi::{ContextId, Device, Endpoint, Rank};
-use mpi_coll::{Ledger, Team, TeamState};
+use mpi_coll::{Ledger, Neighbours, Team, TeamState};
 
-use crate::{Channel, Comm};
+use crate::{Channel, Comm, Topology};
 
 impl<D: Device> Team for Comm<D> {
     type Device = D;
@@ -51,5 +51,9 @@ impl<D: Device> Team for Comm<D> {
     #[inline(always)]
     fn remote_endpoint(&self, rank: Rank) -> Endpoint {
         self.endpoint(rank)
+    }
+
+    fn neighbours(&self) -> Neighbours<'_> {
+        self.topology().map(Topology::neighbours).unwrap_or_default()
     }
 }

@@ -200,6 +200,14 @@ impl<D: Device> Comm<D> {
         self.context().offset(channel as u64)
     }
 
+    /// Waits for the messages in its own send buffer, and reports a mismatch that its last
+    /// collective could not see. Call it before the last clone is dropped.
+    #[inline]
+    pub fn close(&self) -> Result<()> {
+        self.send_buffer().close(self.device());
+        mpi_coll::Team::audit(self)
+    }
+
     /// The number under which a language binding keeps its attributes and error handler.
     pub fn handle(&self) -> u32 {
         self.0.handle.load(Relaxed)

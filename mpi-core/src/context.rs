@@ -15,12 +15,10 @@ pub enum Channel {
     PointToPoint,
     /// Partitioned sends and receives.
     Partitioned,
-    /// Collectives. The context after it is theirs too.
+    /// Collectives.
     Collective,
-    /// Collectives within an intercommunicator's local group, with the context after it.
-    LocalCollective = 4,
     /// The making of communicators by all members.
-    Setup = 6,
+    Setup,
     /// The making of communicators by some members, under the program's tags.
     TaggedSetup,
 }

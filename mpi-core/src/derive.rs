@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use mpi_adi::{Device, Rank, Result, Tag, error};
+use mpi_coll::Team;
 use smallvec::{SmallVec, smallvec};
 
 use crate::comm::{Shape, locked};
@@ -57,7 +58,7 @@ impl<D: Device> Comm<D> {
             return Err(error!(Arg, "{NO_COLOUR} is not a colour"));
         }
         let (everyone, position) = self.everyone();
-        let (grant, mut chosen) = self.vote(&everyone, position, colour, key);
+        let (grant, mut chosen) = self.vote(&everyone, position, colour, key)?;
         let Some(grant) = grant else { return Ok(None) };
         let group =
             |ranks: &[Rank]| ranks.iter().map(|&rank| everyone.endpoint(rank)).collect::<Group>();
@@ -80,7 +81,7 @@ impl<D: Device> Comm<D> {
     pub fn merge(&self, high: bool) -> Result<Self> {
         self.require_inter()?;
         let (everyone, position) = self.everyone();
-        let (grant, order) = self.vote(&everyone, position, Some(0), high.into());
+        let (grant, order) = self.vote(&everyone, position, Some(0), high.into())?;
         let group: Group = order.iter().map(|&rank| everyone.endpoint(rank)).collect();
         let rank = group.rank_of(self.device().endpoint()).expect("everybody is a member");
         Ok(self.granted(grant.expect("everybody has a colour"), group, rank, None))
@@ -93,15 +94,25 @@ impl<D: Device> Comm<D> {
         position: Rank,
         colour: Option<u32>,
         key: i32,
-    ) -> (Option<Grant>, SmallVec<[Rank; 16]>) {
+    ) -> Result<(Option<Grant>, SmallVec<[Rank; 16]>)> {
         let mine =
             Ballot { colour: colour.unwrap_or(NO_COLOUR), key, grant: self.0.runtime.issue() };
         let mut ballots: SmallVec<[Ballot; 16]> = smallvec![mine; everyone.size() as usize];
-        self.setup().allgather(everyone, position, &mut ballots);
+        self.share(everyone, position, &mut ballots)?;
         let alike = |rank: &Rank| Some(ballots[rank.index()].colour) == colour;
         let mut chosen: SmallVec<_> = (0..everyone.size()).map(Rank).filter(alike).collect();
         chosen.sort_unstable_by_key(|&rank: &Rank| (ballots[rank.index()].key, rank));
-        (chosen.first().map(|first| ballots[first.index()].grant), chosen)
+        Ok((chosen.first().map(|first| ballots[first.index()].grant), chosen))
+    }
+
+    /// Fills `all`, which starts with this process's item, with those of [`everyone`](Self::everyone).
+    #[inline]
+    pub(crate) fn share<T: Pod>(&self, everyone: &Group, position: Rank, all: &mut [T]) -> Result<()> {
+        if self.is_inter() {
+            self.setup().allgather(everyone, position, all);
+            return Ok(());
+        }
+        self.allgather(&[all[0]], all)
     }
 
     /// A child for a group that its members have worked out for themselves. Collective.

@@ -24,12 +24,11 @@ const ASSERTIONS: [&str; 5] = [
     "mpi_assert_strict_persistent_collective_ordering",
 ];
 
-/// Whether `kind` is one of the standard's kinds of host memory, with or without a restrictor.
+/// Whether `kind` is one of the standard's kinds of host memory, with or without restrictors.
 fn is_supported(kind: &str) -> bool {
-    matches!(
-        kind,
-        "system" | "mpi" | "mpi:alloc_mem" | "mpi:win_allocate" | "mpi:win_allocate_shared"
-    )
+    let is_restrictor = |word| matches!(word, "alloc_mem" | "win_allocate" | "win_allocate_shared");
+    let restricted = kind.strip_prefix("mpi:").is_some_and(|rest| rest.split(':').all(is_restrictor));
+    restricted || kind == "system" || kind == "mpi"
 }
 
 /// The value of [`MEMORY_KINDS_KEY`] for a program that has asked for the kinds in `requested`.

@@ -14,16 +14,15 @@ impl<D: Device> Comm<D> {
     /// An intercommunicator between this communicator's group and another. Collective over both.
     ///
     /// `bridge` is called on `leader` alone. It gives a communicator that reaches the other
-    /// group's leader, and that leader's rank in it.
+    /// group's leader, that leader's rank in it, and a tag that both leaders use.
     pub fn connect(
         &self,
         leader: Rank,
-        bridge: impl FnOnce() -> Result<(Self, Rank)>,
-        tag: Tag,
+        bridge: impl FnOnce() -> Result<(Self, Rank, Tag)>
     ) -> Result<Self> {
         self.require_intra()?;
         let (grant, remote) = self.setup().meet(self.group(), self.rank(), leader, |offer| {
-            let (bridge, remote_leader) = bridge()?;
+            let (bridge, remote_leader, tag) = bridge()?;
             bridge.relay(Channel::TaggedSetup, tag).swap_offers(bridge.peer(remote_leader)?, offer)
         })?;
         Ok(self.granted(grant, self.group().clone(), self.rank(), Some(remote)))
@@ -50,21 +49,19 @@ impl<D: Device> Process<D> {
         ))
     }
 
-    /// An intercommunicator between two groups, each given with its leader.
+    /// An intercommunicator between `local` and another group. `remote_leader` is called on `leader` alone.
     /// Otherwise as [`comm_from_group`](Self::comm_from_group).
     pub fn intercomm_from_groups(
         &self,
         session: Option<&Session<D>>,
-        (local, leader): (&Group, Rank),
-        (remote, remote_leader): (&Group, Rank),
-        name: &str,
+        local: &Group,
+leader: Rank,
+remote_leader: impl FnOnce() -> Result<Endpoint>,
+name: &str,
     ) -> Result<Comm<D>> {
         let rank = self.own_rank(local)?;
         let relay = self.meeting(name);
-        let (grant, remote) = relay.meet(local, rank, leader, |offer| {
-            remote.check(remote_leader)?;
-            relay.swap_offers(remote.endpoint(remote_leader), offer)
-        })?;
+        let (grant, remote) = relay.meet(local, rank, leader, |offer| relay.swap_offers(remote_leader()?, offer))?;
         let lease = relay.runtime.accept(grant, &[local, &remote]);
         let shape = Shape::new(local.clone(), rank, Some(remote));
         Ok(Comm::assemble(&self.world().0.runtime, session.cloned(), lease, shape))

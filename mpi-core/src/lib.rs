@@ -10,6 +10,7 @@ mod group;
 pub mod p2p;
 mod hardware;
 mod hints;
+mod idup;
 mod info;
 mod join;
 mod member;
@@ -30,7 +31,7 @@ pub use info::Info;
 pub use process::{JobId, Process, Startup, ThreadLevel};
 pub use session::Session;
 pub use topology::{
-    Axis, Cartesian, Edge, Graph, Layout, Link, Neighbours, Topology, balance_dims,
+    Axis, Cartesian, Edge, Graph, Layout, Link, Topology, balance_dims,
 };
 
 /// The settings that this crate reads.

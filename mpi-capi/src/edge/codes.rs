@@ -5,9 +5,10 @@
 
 use core::ffi::c_int;
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use mpi_adi::{Error, ErrorClass};
+use mpi_core::ErrorCodes;
 
 use crate::abi;
 
@@ -17,6 +18,25 @@ const LAST_SERIAL: c_int = abi::MPI_ERR_LASTCODE >> CLASS_BITS;
 const KEPT: usize = 100;
 
 static RECENT: Mutex<VecDeque<(c_int, String)>> = Mutex::new(VecDeque::new());
+
+static ADDED: Mutex<ErrorCodes> = Mutex::new(ErrorCodes::new(abi::MPI_ERR_LASTCODE));
+
+/// The classes and codes that the program has added.
+pub fn added() -> MutexGuard<'static, ErrorCodes> {
+    ADDED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The class of any code that the program can have got, `MPI_SUCCESS` included.
+pub fn class_number(code: c_int) -> Option<c_int> {
+    let success = (code == abi::MPI_SUCCESS).then_some(code);
+    success.or(class(code).map(number)).or_else(|| added().class(code))
+}
+
+/// What such a code means.
+pub fn text(code: c_int) -> Option<String> {
+    let success = (code == abi::MPI_SUCCESS).then(|| "no error (MPI_SUCCESS)".into());
+    success.or(message(code)).or_else(|| added().text(code).map(String::from))
+}
 
 /// The ABI's number for a class.
 pub fn number(class: ErrorClass) -> c_int {

@@ -1,11 +1,13 @@
-//! Converts the handles of communicators and groups.
+//! Converts the handles of communicators, groups and sessions.
 
-use mpi_adi::{ErrorClass, Result};
-use mpi_core::Group;
+use core::ffi::c_int;
+
+use mpi_adi::{ErrorClass, Rank, Result};
+use mpi_core::{Group, Likeness};
 
 use super::{insert, lookup};
 use crate::abi;
-use crate::state::{COMMS, Comm, CommObject, GROUPS, Handler};
+use crate::state::{COMMS, Comm, CommObject, GROUPS, GroupObject, Handler, SESSIONS, SessionObject};
 
 #[inline(always)]
 pub fn comm(handle: abi::Comm) -> Result<&'static CommObject> {
@@ -24,8 +26,8 @@ pub fn register_comm(comm: Comm, errhandler: Handler) -> Result<abi::Comm> {
     Ok(handle)
 }
 
-pub fn group(handle: abi::Group) -> Result<&'static Group> {
-    static EMPTY: Group = Group::EMPTY;
+pub fn group(handle: abi::Group) -> Result<&'static GroupObject> {
+    static EMPTY: GroupObject = GroupObject { group: Group::EMPTY, session: None };
     if handle == abi::MPI_GROUP_EMPTY {
         Ok(&EMPTY)
     } else {
@@ -33,6 +35,31 @@ pub fn group(handle: abi::Group) -> Result<&'static Group> {
     }
 }
 
-pub fn new_group(group: Group) -> Result<abi::Group> {
+pub fn new_group(group: impl Into<GroupObject>) -> Result<abi::Group> {
+    let group = group.into();
     if group.is_empty() { Ok(abi::MPI_GROUP_EMPTY) } else { insert(&GROUPS, group) }
+}
+
+pub fn session(handle: abi::Session) -> Result<&'static SessionObject> {
+    lookup(&SESSIONS, handle, ErrorClass::Session)
+}
+
+/// A rank, which the callee checks against its group. A negative one is too large for any.
+pub fn member(rank: c_int) -> Result<Rank> {
+    Ok(Rank(rank as u32))
+}
+
+/// A rank, or `MPI_UNDEFINED`.
+#[inline(always)]
+pub fn member_number(rank: impl Into<Option<Rank>>) -> Result<c_int> {
+    Ok(rank.into().map_or(abi::MPI_UNDEFINED, |rank| rank.0 as c_int))
+}
+
+pub fn likeness(likeness: Likeness) -> Result<c_int> {
+    Ok(match likeness {
+        Likeness::Identical => abi::MPI_IDENT,
+        Likeness::Congruent => abi::MPI_CONGRUENT,
+        Likeness::Similar => abi::MPI_SIMILAR,
+        Likeness::Unequal => abi::MPI_UNEQUAL,
+    })
 }

@@ -2,11 +2,12 @@
 
 use core::ffi::c_int;
 use std::sync::atomic::Ordering::Relaxed;
+use std::fmt::Display;
 
 use mpi_adi::{Error, ErrorClass, Result, error};
 use mpi_handles::Ref;
 
-use super::{codes, lookup};
+use super::{codes, insert, lookup};
 use crate::abi::{self, Opaque};
 use crate::state::{self, ERRHANDLERS, Handler, UserHandler};
 
@@ -32,8 +33,11 @@ impl Subject {
             Self::Comm(comm) => {
                 Some((super::comm(comm).ok()?.errhandler.get(), Some(comm.value())))
             }
+            Self::Session(session) => {
+                Some((super::session(session).ok()?.errhandler.get(), Some(session.value())))
+            }
             Self::Errhandler(handler) => Some((errhandler(handler).ok()?, None)),
-            Self::Process | Self::Win(_) | Self::File(_) | Self::Session(_) | Self::Tool => None,
+            Self::Process | Self::Win(_) | Self::File(_) | Self::Tool => None,
         }
     }
 }
@@ -41,18 +45,21 @@ impl Subject {
 /// Runs the handler of `subject`, and returns the error's code if the handler returns.
 #[cold]
 pub fn raise(call: &str, subject: Subject, error: &Error) -> c_int {
+    let code = codes::encode(call, error);
+    handle(subject, code, codes::number(error.class()), &format_args!("{call}: {error}"));
+    code
+}
+
+/// `status` and `message` are for a handler that ends the job.
+fn handle(subject: Subject, code: c_int, status: c_int, message: &dyn Display) {
     let found = subject.handler().or_else(fallback);
     let (handler, object) = found.unwrap_or_else(|| (Handler::initial(), None));
     state::counters::ERRORS.fetch_add(1, Relaxed);
-    let code = codes::encode(call, error);
     match handler {
-        Handler::Fatal | Handler::Abort => {
-            state::abort(codes::number(error.class()), &format!("{call}: {error}"))
-        }
+        Handler::Fatal | Handler::Abort => state::abort(status, &message.to_string()),
         Handler::Return => {}
         Handler::User(function) => invoke(*function, object, code),
     }
-    code
 }
 
 /// The standard names `MPI_COMM_SELF`. Programs from before MPI 4.0 set their handler on
@@ -90,6 +97,29 @@ pub fn errhandler(handle: abi::Errhandler) -> Result<Handler> {
             Handler::User(held.map_err(|cause| error!(Errhandler, "{cause}"))?)
         }
     })
+}
+
+/// A handler that can serve the type of object whose functions `fits` accepts.
+pub fn errhandler_for(handler: Handler, fits: impl Fn(UserHandler) -> bool) -> Result<Handler> {
+    match &handler {
+        Handler::User(function) if !fits(**function) => {
+            Err(error!(Arg, "the error handler was made for another type of object"))
+        }
+        _ => Ok(handler),
+    }
+}
+
+/// A handle for a function of the program's.
+pub fn new_errhandler(function: Option<UserHandler>) -> Result<abi::Errhandler> {
+    insert(&ERRHANDLERS, function.ok_or_else(|| error!(Arg, "the function is null"))?)
+}
+
+/// Runs a handler because the program asks for it. That is a success if the handler returns.
+pub fn call_errhandler(call: &str, subject: Subject, code: c_int) -> Result<()> {
+    let text = codes::text(code).unwrap_or_else(|| format!("error code {code}"));
+    let status = codes::class_number(code).filter(|&class| class != 0).unwrap_or(1);
+    handle(subject, code, status, &format_args!("{call}: {text}"));
+    Ok(())
 }
 
 /// A handle that the program must free.

@@ -2,9 +2,16 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use mpi_adi::{Setting, Settings};
 use mpi_handles::{Kind, Pool, Ref};
 
 use crate::abi;
+
+pub const INITIAL_ERRHANDLER: Setting<String> = Setting::new(
+    "FERRY_INITIAL_ERRHANDLER",
+    "mpi_errors_are_fatal",
+    "The error handler that a process starts with: mpi_errors_abort, mpi_errors_return or else the default.",
+);
 
 /// What happens to an error.
 #[derive(Clone)]
@@ -29,7 +36,20 @@ pub static ERRHANDLERS: Pool<UserHandler> = Pool::new(Kind::Errhandler);
 impl Handler {
     /// The handler of the predefined communicators at first, and of errors outside the World Model.
     pub fn initial() -> Self {
-        Self::Fatal
+        let asked = Settings::from_env();
+        let asked = asked.text(&INITIAL_ERRHANDLER.declaration);
+        let named = |handler: &Self| handler.name().is_some_and(|name| name.eq_ignore_ascii_case(asked));
+        [Self::Abort, Self::Return].into_iter().find(named).unwrap_or(Self::Fatal)
+    }
+
+    /// The standard's name for a predefined handler.
+    pub fn name(&self) -> Option<&'static str> {
+        match self {
+            Self::Fatal => Some("mpi_errors_are_fatal"),
+            Self::Abort => Some("mpi_errors_abort"),
+            Self::Return => Some("mpi_errors_return"),
+            Self::User(_) => None,
+        }
     }
 }
 

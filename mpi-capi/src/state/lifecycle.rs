@@ -136,8 +136,9 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
 
 fn leave(ending: &mut Ending) -> Result<()> {
     *ending = Ending::Over;
+    let reported = RANK.get().map_or(Ok(()), |rank| super::leaks::report(&rank.process));
     RANK.get().map_or(Ok(()), |rank| rank.process.finalize())?;
-    LAUNCHER.get().map_or(Ok(()), |launcher| Ok(launcher.finalize()?))
+    LAUNCHER.get().map_or(Ok(()), |launcher| Ok(launcher.finalize()?)).and(reported)
 }
 
 pub fn open_world(thread_level: ThreadLevel) -> Result<()> {

@@ -1,11 +1,12 @@
 //! The objects that a program holds handles to.
 
 use std::ops::Deref;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use mpi_core::Group;
+use mpi_core::{Group, Info};
 use mpi_handles::{Kind, Pool};
 
-use super::{Attributes, Comm, Handler, HandlerSlot, no_attributes};
+use super::{Attributes, Comm, Handler, HandlerSlot, Session, no_attributes};
 
 /// A communicator with what the bindings keep beside it.
 pub struct CommObject {
@@ -34,4 +35,56 @@ impl Deref for CommObject {
 }
 
 pub static COMMS: Pool<CommObject> = Pool::new(Kind::Comm);
-pub static GROUPS: Pool<Group> = Pool::new(Kind::Group);
+
+/// A group with the session that it derives from.
+pub struct GroupObject {
+    pub group: Group,
+    pub session: Option<Session>,
+}
+
+impl From<Group> for GroupObject {
+    fn from(group: Group) -> Self {
+        Self { group, session: None }
+    }
+}
+
+impl Deref for GroupObject {
+    type Target = Group;
+
+    fn deref(&self) -> &Group {
+        &self.group
+    }
+}
+
+pub static GROUPS: Pool<GroupObject> = Pool::new(Kind::Group);
+
+/// A session with its error handler.
+pub struct SessionObject {
+    pub session: Session,
+    pub errhandler: HandlerSlot,
+}
+
+impl Deref for SessionObject {
+    type Target = Session;
+
+    fn deref(&self) -> &Session {
+        &self.session
+    }
+}
+
+pub static SESSIONS: Pool<SessionObject> = Pool::new(Kind::Session);
+
+/// An info object, which threads may read and change at once.
+pub struct InfoObject(Mutex<Info>);
+
+impl InfoObject {
+    pub fn new(info: Info) -> Self {
+        Self(Mutex::new(info))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Info> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub static INFOS: Pool<InfoObject> = Pool::new(Kind::Info);

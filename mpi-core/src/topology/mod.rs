@@ -8,6 +8,7 @@ pub use cartesian::{Axis, Cartesian};
 pub use dims::balance_dims;
 pub use graph::{Edge, Graph, Link};
 use mpi_adi::{Device, Rank, Result, error};
+use mpi_coll::Neighbours;
 
 use crate::{Comm, Group};
 
@@ -16,8 +17,8 @@ use crate::{Comm, Group};
 pub struct Topology {
     /// What the program described.
     pub layout: Layout,
-    /// Who this rank's neighbourhood collectives talk to.
-    pub neighbours: Neighbours,
+    sources: Vec<Option<Rank>>,
+    destinations: Vec<Option<Rank>>,
 }
 
 /// The three kinds of topology.
@@ -38,19 +39,6 @@ pub enum Layout {
     },
 }
 
-/// A rank's neighbours, in the order of the blocks of a neighbourhood collective.
-/// `None` lies beyond the edge of a grid.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Neighbours {
-    /// Who it receives from.
-    pub sources: Vec<Option<Rank>>,
-    /// Who it sends to.
-    pub destinations: Vec<Option<Rank>>,
-    /// Whether they come in pairs, the lower and the upper neighbour on each axis. What is sent
-    /// downwards then arrives from above, even where both neighbours are the same rank.
-    pub cartesian: bool,
-}
-
 impl Topology {
     fn new(layout: Layout, rank: Rank) -> Self {
         let both = |ranks: Vec<_>| (ranks.clone(), ranks);
@@ -62,8 +50,13 @@ impl Topology {
                 (ranks(sources), ranks(destinations))
             }
         };
-        let cartesian = matches!(layout, Layout::Cartesian(_));
-        Self { layout, neighbours: Neighbours { sources, destinations, cartesian } }
+        Self { layout, sources, destinations }
+    }
+
+    /// This rank's neighbours, in the order of the blocks of a neighbourhood collective.
+    pub fn neighbours(&self) -> Neighbours<'_> {
+        let grid = matches!(self.layout, Layout::Cartesian(_));
+        Neighbours { sources: &self.sources, destinations: &self.destinations, grid }
     }
 }
 
@@ -74,10 +67,10 @@ impl<D: Device> Comm<D> {
     }
 
     /// This rank's neighbours, or an error if it has no topology.
-    pub fn neighbours(&self) -> Result<&Neighbours> {
+    pub fn neighbours(&self) -> Result<Neighbours<'_>> {
         let topology =
             self.topology().ok_or_else(|| error!(Topology, "the communicator has no topology"))?;
-        Ok(&topology.neighbours)
+        Ok(topology.neighbours())
     }
 
     /// The rank that this process gets in a topology of `nodes`. Ranks keep their order, which

@@ -37,7 +37,7 @@ pub fn value(key: Handle) -> Result<Option<&'static Option<Value>>> {
     };
     let found = values.iter().find(|(keyval, _)| super::key(*keyval).is_ok_and(|own| own == key));
     if let Some((abi::MPI_LASTUSEDCODE, Some(Value::Int(last)))) = found {
-        last.store(abi::MPI_ERR_LASTCODE, Relaxed);
+        last.store(crate::edge::codes::added().last_used(), Relaxed);
     }
     Ok(found.map(|(_, value)| value))
 }
