@@ -107,7 +107,12 @@ impl<D: Device> Comm<D> {
 
     /// Fills `all`, which starts with this process's item, with those of [`everyone`](Self::everyone).
     #[inline]
-    pub(crate) fn share<T: Pod>(&self, everyone: &Group, position: Rank, all: &mut [T]) -> Result<()> {
+    pub(crate) fn share<T: Pod>(
+        &self,
+        everyone: &Group,
+        position: Rank,
+        all: &mut [T],
+    ) -> Result<()> {
         if self.is_inter() {
             self.setup().allgather(everyone, position, all);
             return Ok(());

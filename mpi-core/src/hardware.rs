@@ -96,9 +96,9 @@ impl Resource {
                 let node = names.find(|name| name.as_encoded_bytes().starts_with(b"node"))?;
                 read(&format!("{}/cpulist", node.display()))?
             }
-Self::L3 => cache("3")?,
-Self::L2 => cache("2")?,
-Self::L1 => cache("1")?,
+            Self::L3 => cache("3")?,
+            Self::L2 => cache("2")?,
+            Self::L1 => cache("1")?,
             Self::Core => read("topology/thread_siblings_list")?,
             Self::Thread => return Some(vec![cpu]),
         };
@@ -133,8 +133,13 @@ const NOWHERE: u32 = u32::MAX;
 
 impl<D: Device> Comm<D> {
     /// Splits it by what its ranks share, and says which resource that is. Collective.
-    pub fn split_by(&self, sharing: Sharing<'_>, key: i32) -> Result<Option<(Self, Option<Resource>)>> {
-        let is_wanted = |resource| sharing == Sharing::Largest || sharing == Sharing::Resource(resource);
+    pub fn split_by(
+        &self,
+        sharing: Sharing<'_>,
+        key: i32,
+    ) -> Result<Option<(Self, Option<Resource>)>> {
+        let is_wanted =
+            |resource| sharing == Sharing::Largest || sharing == Sharing::Resource(resource);
         let mine = NAMES.map(|(resource, _)| {
             is_wanted(resource).then(|| resource.instance()).flatten().unwrap_or(NOWHERE)
         });
@@ -154,7 +159,8 @@ impl<D: Device> Comm<D> {
         });
         if let Sharing::ProcessSet(name) = sharing {
             let set = self.session().and_then(|session| session.group(name).ok());
-            let first = set.and_then(|set| everyone.endpoints().position(|member| set.contains(member)));
+            let first =
+                set.and_then(|set| everyone.endpoints().position(|member| set.contains(member)));
             let colour = first.map(|first| (first * NAMES.len()) as u32);
             return Ok(self.split(colour, key)?.map(|part| (part, None)));
         }
@@ -171,7 +177,9 @@ mod tests {
     fn names_and_lists_are_read_in_their_usual_forms() {
         assert_eq!(cpu_list("\t0-2,8,10-11\n"), Some(vec![0, 1, 2, 8, 10, 11]));
         assert_eq!(cpu_list("\n"), None);
-        assert!(NAMES.iter().all(|&(resource, _)| Resource::named(&resource.name()) == Some(resource)));
+        assert!(
+            NAMES.iter().all(|&(resource, _)| Resource::named(&resource.name()) == Some(resource))
+        );
         assert_eq!(Resource::named("numanode"), Some(Resource::NumaNode));
         assert_eq!(Resource::named("gpu"), None);
     }

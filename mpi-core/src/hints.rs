@@ -27,7 +27,8 @@ const ASSERTIONS: [&str; 5] = [
 /// Whether `kind` is one of the standard's kinds of host memory, with or without restrictors.
 fn is_supported(kind: &str) -> bool {
     let is_restrictor = |word| matches!(word, "alloc_mem" | "win_allocate" | "win_allocate_shared");
-    let restricted = kind.strip_prefix("mpi:").is_some_and(|rest| rest.split(':').all(is_restrictor));
+    let restricted =
+        kind.strip_prefix("mpi:").is_some_and(|rest| rest.split(':').all(is_restrictor));
     restricted || kind == "system" || kind == "mpi"
 }
 

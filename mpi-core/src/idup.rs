@@ -49,14 +49,17 @@ impl<D: Device> Delivery<D> {
         let Some(parent) = self.branch.parent else { return self.grant[0] = relay.runtime.issue() };
         let (device, into) = (self.original.device(), Buffer::of_mut(&mut *self.grant));
         // SAFETY: the grant is left alone until nothing is pending.
-        self.pending.push(unsafe { device.start_receive(Some(parent), relay.pattern(parent), into) });
+        self.pending
+            .push(unsafe { device.start_receive(Some(parent), relay.pattern(parent), into) });
     }
 
     fn turn(&mut self) -> Turn {
-        let (device, relay) = (self.original.device(), self.original.relay(Channel::Setup, self.tag));
+        let (device, relay) =
+            (self.original.device(), self.original.relay(Channel::Setup, self.tag));
         self.pending.retain(|&request| device.test(request) == Poll::Pending);
         if self.pending.is_empty() && self.copy.context() == Lease::PENDING.context() {
-            let lease = relay.runtime.accept(self.grant[0], &[self.copy.group(), self.copy.peers()]);
+            let lease =
+                relay.runtime.accept(self.grant[0], &[self.copy.group(), self.copy.peers()]);
             *locked(&self.copy.0.stock) = lease.stock();
             self.copy.0.context.store(lease.context().0, Relaxed);
             // SAFETY: the grant is not written again, and lives until nothing is pending.

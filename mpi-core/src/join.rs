@@ -18,7 +18,7 @@ impl<D: Device> Comm<D> {
     pub fn connect(
         &self,
         leader: Rank,
-        bridge: impl FnOnce() -> Result<(Self, Rank, Tag)>
+        bridge: impl FnOnce() -> Result<(Self, Rank, Tag)>,
     ) -> Result<Self> {
         self.require_intra()?;
         let (grant, remote) = self.setup().meet(self.group(), self.rank(), leader, |offer| {
@@ -55,13 +55,14 @@ impl<D: Device> Process<D> {
         &self,
         session: Option<&Session<D>>,
         local: &Group,
-leader: Rank,
-remote_leader: impl FnOnce() -> Result<Endpoint>,
-name: &str,
+        leader: Rank,
+        remote_leader: impl FnOnce() -> Result<Endpoint>,
+        name: &str,
     ) -> Result<Comm<D>> {
         let rank = self.own_rank(local)?;
         let relay = self.meeting(name);
-        let (grant, remote) = relay.meet(local, rank, leader, |offer| relay.swap_offers(remote_leader()?, offer))?;
+        let (grant, remote) =
+            relay.meet(local, rank, leader, |offer| relay.swap_offers(remote_leader()?, offer))?;
         let lease = relay.runtime.accept(grant, &[local, &remote]);
         let shape = Shape::new(local.clone(), rank, Some(remote));
         Ok(Comm::assemble(&self.world().0.runtime, session.cloned(), lease, shape))

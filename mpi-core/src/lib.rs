@@ -1,19 +1,19 @@
 #![doc = include_str!("../README.md")]
 
-mod collective;
 mod algebra;
 mod codes;
+mod collective;
 mod comm;
 mod context;
 mod derive;
 mod group;
-pub mod p2p;
 mod hardware;
 mod hints;
 mod idup;
 mod info;
 mod join;
 mod member;
+pub mod p2p;
 mod process;
 mod relay;
 pub mod request;
@@ -30,9 +30,7 @@ pub use hints::MEMORY_KINDS_KEY;
 pub use info::Info;
 pub use process::{JobId, Process, Startup, ThreadLevel};
 pub use session::Session;
-pub use topology::{
-    Axis, Cartesian, Edge, Graph, Layout, Link, Topology, balance_dims,
-};
+pub use topology::{Axis, Cartesian, Edge, Graph, Layout, Link, Topology, balance_dims};
 
 /// The settings that this crate reads.
 pub const SETTINGS: &[mpi_adi::Declaration] = &[hints::MEMORY_KINDS.declaration];

@@ -83,7 +83,11 @@ pub fn comm_idup(comm: &CommObject, newcomm: Slot<abi::Comm>) -> Result<Request<
     comm_idup_with_info(comm, Info::new(), newcomm)
 }
 
-pub fn comm_idup_with_info(comm: &CommObject, info: Info, newcomm: Slot<abi::Comm>) -> Result<Request<state::Device>> {
+pub fn comm_idup_with_info(
+    comm: &CommObject,
+    info: Info,
+    newcomm: Slot<abi::Comm>,
+) -> Result<Request<state::Device>> {
     let (copy, request) = comm.start_dup();
     duplicate(comm, hinted(copy, &info), newcomm).map(|()| request)
 }
@@ -107,14 +111,23 @@ pub fn comm_split(comm: &CommObject, color: Option<u32>, key: c_int) -> Result<O
     comm.split(color, key)
 }
 
-pub fn comm_split_type(comm: &CommObject, split_type: c_int, key: c_int, handle: abi::Info) -> Result<Option<Comm>> {
+pub fn comm_split_type(
+    comm: &CommObject,
+    split_type: c_int,
+    key: c_int,
+    handle: abi::Info,
+) -> Result<Option<Comm>> {
     let info = edge::info(handle).argument("info")?;
-    let guide = || info.get(RESOURCE_KEY).and_then(Resource::named).map_or(Sharing::Nothing, Sharing::Resource);
+    let guide = || {
+        info.get(RESOURCE_KEY).and_then(Resource::named).map_or(Sharing::Nothing, Sharing::Resource)
+    };
     let sharing = match split_type {
         abi::MPI_UNDEFINED => Sharing::Nothing,
         abi::MPI_COMM_TYPE_SHARED => Sharing::Resource(Resource::Machine),
         abi::MPI_COMM_TYPE_HW_GUIDED => guide(),
-        abi::MPI_COMM_TYPE_RESOURCE_GUIDED => info.get("mpi_pset_name").map_or_else(guide, Sharing::ProcessSet),
+        abi::MPI_COMM_TYPE_RESOURCE_GUIDED => {
+            info.get("mpi_pset_name").map_or_else(guide, Sharing::ProcessSet)
+        }
         abi::MPI_COMM_TYPE_HW_UNGUIDED => Sharing::Largest,
         // The ranks of one host are sure to see the same directories.
         #[cfg(not(feature = "standard-abi"))]
@@ -125,7 +138,10 @@ pub fn comm_split_type(comm: &CommObject, split_type: c_int, key: c_int, handle:
         _ => return Err(error!(Arg, "{split_type} is not a type of split")),
     };
     let Some((part, resource)) = comm.split_by(sharing, key)? else { return Ok(None) };
-    if let Some(resource) = resource && sharing == Sharing::Largest && handle != abi::MPI_INFO_NULL {
+    if let Some(resource) = resource
+        && sharing == Sharing::Largest
+        && handle != abi::MPI_INFO_NULL
+    {
         edge::info_object(handle)?.lock().set(RESOURCE_KEY, &resource.name())?;
     }
     Ok(Some(hinted(part, &info)))
@@ -139,7 +155,12 @@ fn check_stringtag(stringtag: &str) -> Result<()> {
     Ok(())
 }
 
-pub fn comm_create_from_group(group: &GroupObject, stringtag: &str, info: Info, errhandler: Handler) -> Result<abi::Comm> {
+pub fn comm_create_from_group(
+    group: &GroupObject,
+    stringtag: &str,
+    info: Info,
+    errhandler: Handler,
+) -> Result<abi::Comm> {
     check_stringtag(stringtag)?;
     let (process, errhandler) = (state::process()?, comm_handler(errhandler)?);
     if !group.contains(process.device().endpoint()) {
@@ -182,7 +203,8 @@ pub fn intercomm_create_from_groups(
         group.check(remote_leader).argument("remote_leader").map(|()| group.endpoint(remote_leader))
     };
     let session = local_group.session.as_ref();
-    let comm = process.intercomm_from_groups(session, local_group, local_leader, remote, stringtag)?;
+    let comm =
+        process.intercomm_from_groups(session, local_group, local_leader, remote, stringtag)?;
     edge::register_comm(hinted(comm, &info), errhandler)
 }
 

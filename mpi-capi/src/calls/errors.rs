@@ -18,7 +18,9 @@ pub fn session_handler(handler: Handler) -> Result<Handler> {
     edge::errhandler_for(handler, |function| matches!(function, UserHandler::Session(_)))
 }
 
-pub fn comm_create_errhandler(function: Option<abi::CommErrhandlerFunction>) -> Result<abi::Errhandler> {
+pub fn comm_create_errhandler(
+    function: Option<abi::CommErrhandlerFunction>,
+) -> Result<abi::Errhandler> {
     edge::new_errhandler(function.map(UserHandler::Comm))
 }
 
@@ -35,7 +37,9 @@ pub fn comm_call_errhandler(call: &str, comm: abi::Comm, errorcode: c_int) -> Re
     edge::call_errhandler(call, Subject::Comm(comm), errorcode)
 }
 
-pub fn session_create_errhandler(function: Option<abi::SessionErrhandlerFunction>) -> Result<abi::Errhandler> {
+pub fn session_create_errhandler(
+    function: Option<abi::SessionErrhandlerFunction>,
+) -> Result<abi::Errhandler> {
     edge::new_errhandler(function.map(UserHandler::Session))
 }
 

@@ -11,13 +11,15 @@ use crate::state::{self, INFOS, InfoObject};
 
 pub unsafe fn key<'a>(pointer: *const c_char) -> Result<&'a str> {
     // SAFETY: the caller's promise, which is `edge::string`'s.
-    let key = unsafe { edge::string(pointer) }.map_err(|error| Error::new(ErrorClass::InfoKey, error.cause()))?;
+    let key = unsafe { edge::string(pointer) }
+        .map_err(|error| Error::new(ErrorClass::InfoKey, error.cause()))?;
     Info::check_key(key).map(|()| key)
 }
 
 pub unsafe fn value<'a>(pointer: *const c_char) -> Result<&'a str> {
     // SAFETY: as above.
-    unsafe { edge::string(pointer) }.map_err(|error| Error::new(ErrorClass::InfoValue, error.cause()))
+    unsafe { edge::string(pointer) }
+        .map_err(|error| Error::new(ErrorClass::InfoValue, error.cause()))
 }
 
 /// Room for the longest key and its terminator.
@@ -61,8 +63,17 @@ pub fn info_get(info: &InfoObject, key: &str, valuelen: usize, value: *mut c_cha
     Ok(info.lock().get(key).map(|found| room.store(found)).is_some())
 }
 
-pub fn info_get_string(info: &InfoObject, key: &str, buflen: &mut c_int, value: *mut c_char) -> Result<bool> {
-    info.lock().get(key).map(|found| store_sized(found, buflen, value)).transpose().map(|found| found.is_some())
+pub fn info_get_string(
+    info: &InfoObject,
+    key: &str,
+    buflen: &mut c_int,
+    value: *mut c_char,
+) -> Result<bool> {
+    info.lock()
+        .get(key)
+        .map(|found| store_sized(found, buflen, value))
+        .transpose()
+        .map(|found| found.is_some())
 }
 
 /// Stores what fits in the `len` bytes at `room`, and sets `len` to the bytes that all of it needs.
@@ -84,7 +95,8 @@ pub fn info_get_nkeys(info: &InfoObject) -> Result<usize> {
 pub fn info_get_nthkey(info: &InfoObject, n: usize, key: StringOut) -> Result<()> {
     let info = info.lock();
     let count = info.iter().len();
-    let (found, _) = info.iter().nth(n).ok_or_else(|| error!(Arg, "there is no key {n} among {count}"))?;
+    let (found, _) =
+        info.iter().nth(n).ok_or_else(|| error!(Arg, "there is no key {n} among {count}"))?;
     key.store(found);
     Ok(())
 }

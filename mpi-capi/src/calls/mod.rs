@@ -5,17 +5,17 @@
 
 pub mod attributes;
 pub mod collective;
+pub mod comms;
 pub mod datatypes;
 pub mod environment;
+pub mod errors;
+pub mod groups;
 pub mod handles;
+pub mod info;
 pub mod op;
 pub mod p2p;
 pub mod requests;
+pub mod sessions;
 pub mod statuses;
 pub mod tool;
-pub mod comms;
-pub mod errors;
-pub mod groups;
-pub mod info;
-pub mod sessions;
 pub mod topologies;

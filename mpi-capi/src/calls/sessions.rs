@@ -8,13 +8,16 @@ use mpi_handles::Ref;
 
 use super::errors::session_handler;
 use super::info::store_sized;
-use crate::state::{self, COMMS, GroupObject, Handler, HandlerSlot, SESSIONS, Session, SessionObject};
+use crate::state::{
+    self, COMMS, GroupObject, Handler, HandlerSlot, SESSIONS, Session, SessionObject,
+};
 use crate::{abi, edge};
 
 pub fn session_init(info: Info, errhandler: Handler) -> Result<abi::Session> {
     let errhandler = HandlerSlot::new(session_handler(errhandler)?);
     let session = Session::new(state::open_session()?, &info);
-    edge::insert(&SESSIONS, SessionObject { session, errhandler }).inspect_err(|_| state::close_session())
+    edge::insert(&SESSIONS, SessionObject { session, errhandler })
+        .inspect_err(|_| state::close_session())
 }
 
 /// Also ends the handles of the session's communicators, so that any later use of one is an error.
@@ -38,9 +41,17 @@ pub fn session_get_num_psets(session: &SessionObject, _info: Info) -> Result<usi
     Ok(session.process_sets().len())
 }
 
-pub fn session_get_nth_pset(session: &SessionObject, _info: Info, n: usize, pset_len: &mut c_int, pset_name: *mut c_char) -> Result<()> {
+pub fn session_get_nth_pset(
+    session: &SessionObject,
+    _info: Info,
+    n: usize,
+    pset_len: &mut c_int,
+    pset_name: *mut c_char,
+) -> Result<()> {
     let names = session.process_sets();
-    let name = names.get(n).ok_or_else(|| error!(Arg, "there is no process set {n} among {}", names.len()))?;
+    let name = names
+        .get(n)
+        .ok_or_else(|| error!(Arg, "there is no process set {n} among {}", names.len()))?;
     store_sized(name, pset_len, pset_name)
 }
 

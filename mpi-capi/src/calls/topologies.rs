@@ -22,7 +22,9 @@ pub fn neighbour_number(rank: Option<Rank>) -> Result<c_int> {
 
 /// Numbers that must not be negative.
 fn naturals(numbers: &[c_int], class: ErrorClass) -> Result<Vec<u32>> {
-    let natural = |&number| u32::try_from(number).map_err(|_| Error::new(class, format_args!("{number} is negative")));
+    let natural = |&number| {
+        u32::try_from(number).map_err(|_| Error::new(class, format_args!("{number} is negative")))
+    };
     numbers.iter().map(natural).collect()
 }
 
@@ -54,10 +56,19 @@ pub fn dims_create(nnodes: usize, dims: &mut [c_int]) -> Result<()> {
 
 fn grid(dims: &[c_int], periods: &[c_int]) -> Result<Cartesian> {
     let lengths = naturals(dims, ErrorClass::Dims).argument("dims")?;
-    Cartesian::new(iter::zip(lengths, periods).map(|(len, &period)| Axis { len, periodic: period != 0 }).collect())
+    Cartesian::new(
+        iter::zip(lengths, periods)
+            .map(|(len, &period)| Axis { len, periodic: period != 0 })
+            .collect(),
+    )
 }
 
-pub fn cart_create(comm: &CommObject, dims: &[c_int], periods: &[c_int], _reorder: bool) -> Result<Option<Comm>> {
+pub fn cart_create(
+    comm: &CommObject,
+    dims: &[c_int],
+    periods: &[c_int],
+    _reorder: bool,
+) -> Result<Option<Comm>> {
     comm.with_grid(grid(dims, periods)?)
 }
 
@@ -74,7 +85,12 @@ pub fn cartdim_get(comm: &CommObject) -> Result<usize> {
     Ok(comm.grid()?.axes().len())
 }
 
-pub fn cart_get(comm: &CommObject, dims: &mut [c_int], periods: &mut [c_int], coords: &mut [c_int]) -> Result<()> {
+pub fn cart_get(
+    comm: &CommObject,
+    dims: &mut [c_int],
+    periods: &mut [c_int],
+    coords: &mut [c_int],
+) -> Result<()> {
     cart_coords(comm, comm.rank(), coords)?;
     let axes = comm.grid()?.axes();
     fill(dims, axes.iter().map(|axis| axis.len));
@@ -95,7 +111,11 @@ pub fn cart_coords(comm: &CommObject, rank: Rank, coords: &mut [c_int]) -> Resul
     Ok(())
 }
 
-pub fn cart_shift(comm: &CommObject, direction: usize, disp: c_int) -> Result<(Option<Rank>, Option<Rank>)> {
+pub fn cart_shift(
+    comm: &CommObject,
+    direction: usize,
+    disp: c_int,
+) -> Result<(Option<Rank>, Option<Rank>)> {
     comm.grid()?.shift(comm.rank(), direction, disp).map(Into::into)
 }
 
@@ -105,7 +125,12 @@ fn graph(index: &[c_int], edges: *const c_int) -> Result<Graph> {
     Graph::new(ends, ranks(edges).collect())
 }
 
-pub fn graph_create(comm: &CommObject, index: &[c_int], edges: *const c_int, _reorder: bool) -> Result<Option<Comm>> {
+pub fn graph_create(
+    comm: &CommObject,
+    index: &[c_int],
+    edges: *const c_int,
+    _reorder: bool,
+) -> Result<Option<Comm>> {
     comm.with_graph(graph(index, edges)?)
 }
 
@@ -146,7 +171,8 @@ fn links(numbers: &[c_int], weights: *const c_int, name: &'static str) -> Result
     let weights = if is_unweighted(weights) {
         vec![1; numbers.len()]
     } else if weights == abi::MPI_WEIGHTS_EMPTY && !numbers.is_empty() {
-        return Err(error!(Arg, "MPI_WEIGHTS_EMPTY is only for a rank without edges")).argument(name);
+        return Err(error!(Arg, "MPI_WEIGHTS_EMPTY is only for a rank without edges"))
+            .argument(name);
     } else {
         naturals(array(weights, numbers.len(), name)?, ErrorClass::Arg).argument(name)?
     };
@@ -180,7 +206,9 @@ pub fn dist_graph_create(
     let degrees = naturals(degrees, ErrorClass::Arg).argument("degrees")?;
     let count = degrees.iter().map(|&degree| degree as usize).sum();
     let ends = links(array(destinations, count, "destinations")?, weights, "weights")?;
-    let starts = ranks(sources).zip(degrees).flat_map(|(rank, degree)| iter::repeat_n(rank, degree as usize));
+    let starts = ranks(sources)
+        .zip(degrees)
+        .flat_map(|(rank, degree)| iter::repeat_n(rank, degree as usize));
     let edge = |(source, Link { rank, weight })| Edge { source, destination: rank, weight };
     let edges: Vec<Edge> = starts.zip(ends).map(edge).collect();
     Ok(hinted(comm.with_edges(&edges, !is_unweighted(weights))?, &info))
@@ -188,13 +216,16 @@ pub fn dist_graph_create(
 
 fn distributed(comm: &Comm) -> Result<(&[Link], &[Link], bool)> {
     match comm.topology().map(|topology| &topology.layout) {
-        Some(Layout::Distributed { sources, destinations, weighted }) => Ok((sources, destinations, *weighted)),
+        Some(Layout::Distributed { sources, destinations, weighted }) => {
+            Ok((sources, destinations, *weighted))
+        }
         _ => Err(error!(Topology, "the communicator has no distributed graph topology")),
     }
 }
 
 pub fn dist_graph_neighbors_count(comm: &CommObject) -> Result<(usize, usize, bool)> {
-    distributed(comm).map(|(sources, destinations, weighted)| (sources.len(), destinations.len(), weighted))
+    distributed(comm)
+        .map(|(sources, destinations, weighted)| (sources.len(), destinations.len(), weighted))
 }
 
 pub fn dist_graph_neighbors(
@@ -205,12 +236,16 @@ pub fn dist_graph_neighbors(
     destweights: *mut c_int,
 ) -> Result<()> {
     let (incoming, outgoing, weighted) = distributed(comm)?;
-    let sides = [(incoming, sources, sourceweights, "sourceweights"), (outgoing, destinations, destweights, "destweights")];
+    let sides = [
+        (incoming, sources, sourceweights, "sourceweights"),
+        (outgoing, destinations, destweights, "destweights"),
+    ];
     for (links, room, weights, name) in sides {
         fill(room, links.iter().map(|link| link.rank.0));
         if weighted && !is_unweighted(weights) && weights != abi::MPI_WEIGHTS_EMPTY {
             // SAFETY: MPI gives the weights as much room as the ranks.
-            let room = unsafe { edge::slice_mut(weights, room.len().min(links.len())) }.argument(name)?;
+            let room =
+                unsafe { edge::slice_mut(weights, room.len().min(links.len())) }.argument(name)?;
             fill(room, links.iter().map(|link| link.weight));
         }
     }

@@ -7,7 +7,9 @@ use mpi_core::{Group, Likeness};
 
 use super::{insert, lookup};
 use crate::abi;
-use crate::state::{COMMS, Comm, CommObject, GROUPS, GroupObject, Handler, SESSIONS, SessionObject};
+use crate::state::{
+    COMMS, Comm, CommObject, GROUPS, GroupObject, Handler, SESSIONS, SessionObject,
+};
 
 #[inline(always)]
 pub fn comm(handle: abi::Comm) -> Result<&'static CommObject> {

@@ -1,8 +1,8 @@
 //! Gives an error to the handler that it belongs to.
 
 use core::ffi::c_int;
-use std::sync::atomic::Ordering::Relaxed;
 use std::fmt::Display;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_adi::{Error, ErrorClass, Result, error};
 use mpi_handles::Ref;

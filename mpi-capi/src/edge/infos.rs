@@ -21,7 +21,11 @@ pub fn info_object(handle: abi::Info) -> Result<&'static InfoObject> {
 
 /// Hints, of which `MPI_INFO_NULL` has none.
 pub fn info(handle: abi::Info) -> Result<Info> {
-    if handle == abi::MPI_INFO_NULL { Ok(Info::new()) } else { Ok(info_object(handle)?.lock().clone()) }
+    if handle == abi::MPI_INFO_NULL {
+        Ok(Info::new())
+    } else {
+        Ok(info_object(handle)?.lock().clone())
+    }
 }
 
 pub fn new_info(info: Info) -> Result<abi::Info> {

@@ -8,11 +8,17 @@
 )]
 mod attributes;
 mod collective;
+mod comms;
 mod datatypes;
 mod environment;
+mod errors;
+mod groups;
 mod handles;
+mod info;
 mod op;
 mod p2p;
 mod requests;
+mod sessions;
 mod statuses;
 mod tool;
+mod topologies;

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use mpi_adi::{Setting, Settings};
+use mpi_adi::Setting;
 use mpi_handles::{Kind, Pool, Ref};
 
 use crate::abi;
@@ -36,9 +36,10 @@ pub static ERRHANDLERS: Pool<UserHandler> = Pool::new(Kind::Errhandler);
 impl Handler {
     /// The handler of the predefined communicators at first, and of errors outside the World Model.
     pub fn initial() -> Self {
-        let asked = Settings::from_env();
+        let asked = super::settings::current();
         let asked = asked.text(&INITIAL_ERRHANDLER.declaration);
-        let named = |handler: &Self| handler.name().is_some_and(|name| name.eq_ignore_ascii_case(asked));
+        let named =
+            |handler: &Self| handler.name().is_some_and(|name| name.eq_ignore_ascii_case(asked));
         [Self::Abort, Self::Return].into_iter().find(named).unwrap_or(Self::Fatal)
     }
 

@@ -21,7 +21,12 @@ fn gather() -> Info {
         ("argv", words.reduce(|line, word| line + " " + &word)),
         ("maxprocs", size.ok().or_else(|| env::var("PMI_SIZE").ok()).or(Some("1".into()))),
         ("mpi_initial_errhandler", Handler::initial().name().map(String::from)),
-        ("host", std::fs::read_to_string("/proc/sys/kernel/hostname").ok().map(|name| name.trim().into())),
+        (
+            "host",
+            std::fs::read_to_string("/proc/sys/kernel/hostname")
+                .ok()
+                .map(|name| name.trim().into()),
+        ),
         ("arch", Some(env::consts::ARCH.into())),
         ("wdir", env::current_dir().ok().map(|path| path.display().to_string())),
     ];

@@ -1,11 +1,9 @@
 //! Lists the handles that a program has not freed by the time its rank leaves.
 
-use std::fmt::Write;
-
 use mpi_adi::{Result, Setting};
 use mpi_handles::{Pool, Ref, Storage};
 
-use super::{COMMS, DATATYPES, ERRHANDLERS, GROUPS, INFOS, Process, SESSIONS, launcher};
+use super::{COMMS, DATATYPES, ERRHANDLERS, GROUPS, INFOS, Process, SESSIONS};
 
 pub const REPORT_LEAKS: Setting<bool> = Setting::new(
     "FERRY_REPORT_LEAKS",
@@ -21,26 +19,28 @@ pub fn report(process: &Process) -> Result<()> {
         return Ok(());
     }
     let leaks = [
-        list(&COMMS, |comm| format!(" {:?} of size {}", comm.name(), comm.size())),
-        list(&GROUPS, |group| format!(" of size {}", group.size())),
-        list(&DATATYPES, |_| String::new()),
-        list(&INFOS, |_| String::new()),
-        list(&ERRHANDLERS, |_| String::new()),
-        list(&SESSIONS, |_| String::new()),
+        list(&COMMS, |comm| Some(format!(" {:?} of size {}", comm.name(), comm.size()))),
+        list(&GROUPS, |group| Some(format!(" of size {}", group.size()))),
+        list(&DATATYPES, |derived| {
+            let datatype = &derived.datatype;
+            (!datatype.is_predefined()).then(|| format!(" of {} bytes", datatype.size()))
+        }),
+        list(&INFOS, |_| Some(String::new())),
+        list(&ERRHANDLERS, |_| Some(String::new())),
+        list(&SESSIONS, |_| Some(String::new())),
     ];
     for line in leaks.iter().flatten() {
-        launcher::last_words(&format!("rank {}: {line}", process.world().rank()));
+        super::console::tell_user(&format!("rank {}: {line}", process.world().rank()));
     }
     Ok(())
 }
 
-fn list<T>(pool: &Pool<T>, describe: impl Fn(&T) -> String) -> Option<String> {
-    let made = |object: &Ref<'_, T>| Ref::handle(object).storage() != Storage::Builtin;
-    let leaked: Vec<_> = pool.iter().filter(made).collect();
-    let mut line = format!("{} {} handle(s) not freed", leaked.len(), pool.kind());
-    for (index, object) in leaked.iter().take(LISTED).enumerate() {
-        let separator = if index == 0 { ':' } else { ',' };
-        write!(line, "{separator} {}{}", Ref::handle(object), describe(object)).ok()?;
-    }
-    (!leaked.is_empty()).then_some(line)
+/// `describe` gives what follows a handle, or nothing for an object that need not be freed.
+fn list<T>(pool: &Pool<T>, describe: impl Fn(&T) -> Option<String>) -> Option<String> {
+    let made = pool.iter().filter(|object| Ref::handle(object).storage() != Storage::Builtin);
+    let leaked: Vec<String> = made
+        .filter_map(|object| Some(format!("{}{}", Ref::handle(&object), describe(&object)?)))
+        .collect();
+    let (count, listed) = (leaked.len(), leaked[..leaked.len().min(LISTED)].join(", "));
+    (count > 0).then(|| format!("{count} {} handle(s) not freed: {listed}", pool.kind()))
 }

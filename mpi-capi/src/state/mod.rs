@@ -7,7 +7,6 @@ mod datatypes;
 mod device;
 mod handlers;
 mod launch_info;
-mod launcher;
 mod leaks;
 mod lifecycle;
 mod ops;
@@ -28,3 +27,6 @@ pub type Device = device::Chosen;
 pub type Comm = mpi_core::Comm<Device>;
 pub type Process = mpi_core::Process<Device>;
 pub type Session = mpi_core::Session<Device>;
+
+const HANDLE_SETTINGS: &[mpi_adi::Declaration] =
+    &[INITIAL_ERRHANDLER.declaration, leaks::REPORT_LEAKS.declaration];

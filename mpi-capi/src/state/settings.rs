@@ -8,6 +8,8 @@ use mpi_adi::{Declaration, Settings};
 pub const GROUPS: &[(&str, &str, &[Declaration])] = &[
     // Keep one group to a line.
     ("collectives", "Collective communication", mpi_coll::SETTINGS),
+    ("objects", "Communicators and sessions", mpi_core::SETTINGS),
+    ("handles", "Handles and error handlers", super::HANDLE_SETTINGS),
 ];
 
 static VALUES: LazyLock<Mutex<Values>> =

@@ -3,10 +3,16 @@
 #![allow(unused_imports, unsafe_op_in_unsafe_fn, clippy::too_many_arguments)]
 mod attributes;
 mod collective;
+mod comms;
 mod datatypes;
 mod environment;
+mod errors;
+mod groups;
 mod handles;
+mod info;
 mod op;
 mod p2p;
 mod requests;
+mod sessions;
 mod statuses;
+mod topologies;
