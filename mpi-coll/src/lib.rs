@@ -15,6 +15,7 @@ mod reduction;
 mod schedule;
 mod shared;
 mod signature;
+pub mod sim;
 mod team;
 mod tree;
 

@@ -1,9 +1,40 @@
 //! A communicator as the [`Team`] that collectives run on.
 
-use mpi_adi::{ContextId, Device, Endpoint, Rank};
-use mpi_coll::{Ledger, Neighbours, Team, TeamState};
+use mpi_adi::{ContextId, Device, Endpoint, Rank, Result};
+use mpi_coll::{Collective, Ledger, Neighbours, Progress, Schedule, Team, TeamState};
 
+use crate::request::{Request, Status, Turn};
 use crate::{Channel, Comm, Topology};
+
+impl<D: Device> Comm<D> {
+    /// Starts a nonblocking collective.
+    ///
+    /// # Safety
+    /// As for [`Team::run`], until the request is complete.
+    pub unsafe fn start_collective(&self, collective: Collective) -> Result<Request<D>> {
+        // SAFETY: the caller's promise; the request's task gives the schedule its turns.
+        Ok(request(self.device(), self.context(), unsafe { self.start(collective) }?))
+    }
+
+    /// Makes an inactive persistent collective.
+    ///
+    /// # Safety
+    /// As for [`Team::run`], whenever the request is active.
+    pub unsafe fn prepare_collective(&self, collective: Collective) -> Result<Request<D>> {
+        let (persistent, context) = (self.prepare(collective)?, self.context());
+        // SAFETY: the caller's promise; a request starts only while it is inactive.
+        let start = move |device: &D| Ok(request(device, context, unsafe { persistent.start() }?));
+        Ok(Request::repeating(context, start))
+    }
+}
+
+fn request<D: Device>(device: &D, context: ContextId, mut schedule: Schedule) -> Request<D> {
+    Request::spawn(device, context, move |_| match schedule.turn() {
+        Progress::Idle => Turn::Idle,
+        Progress::Advanced => Turn::Advanced,
+        Progress::Done(result) => Turn::Done(result.map(|()| Status::EMPTY)),
+    })
+}
 
 impl<D: Device> Team for Comm<D> {
     type Device = D;

@@ -4,10 +4,11 @@ use core::ffi::c_int;
 
 use mpi_adi::{Rank, Result};
 use mpi_coll::{Collective, Root, Team};
+use mpi_core::request::Request;
 
 use super::comm;
 use crate::abi;
-use crate::state::Comm;
+use crate::state::{Comm, Device};
 
 /// A communicator, with what to do about a collective on it.
 pub trait Form {
@@ -38,6 +39,48 @@ impl Form for Blocking {
     fn perform(self, collective: Collective) -> Result<()> {
         // SAFETY: the program's promise.
         unsafe { self.0.run(&collective) }
+    }
+}
+
+pub struct Nonblocking(&'static Comm);
+
+#[inline(always)]
+pub fn nonblocking(handle: abi::Comm) -> Result<Nonblocking> {
+    Ok(Nonblocking(comm(handle)?))
+}
+
+impl Form for Nonblocking {
+    type Output = Request<Device>;
+
+    #[inline(always)]
+    fn comm(&self) -> &'static Comm {
+        self.0
+    }
+
+    #[inline(always)]
+    fn perform(self, collective: Collective) -> Result<Request<Device>> {
+        // SAFETY: the program's promise, which lasts until the request is complete.
+        unsafe { self.0.start_collective(collective) }
+    }
+}
+
+pub struct Persistent(&'static Comm);
+
+/// No hint changes a persistent collective.
+pub fn persistent(handle: abi::Comm, _info: mpi_core::Info) -> Result<Persistent> {
+    Ok(Persistent(comm(handle)?))
+}
+
+impl Form for Persistent {
+    type Output = Request<Device>;
+
+    fn comm(&self) -> &'static Comm {
+        self.0
+    }
+
+    fn perform(self, collective: Collective) -> Result<Request<Device>> {
+        // SAFETY: the program's promise, which holds whenever the request is active.
+        unsafe { self.0.prepare_collective(collective) }
     }
 }
 

@@ -15,6 +15,44 @@ unsafe extern "C" fn PMPI_Barrier(comm: abi::Comm) -> c_int {
         },
     )
 }
+weak_alias!(MPI_Ibarrier);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ibarrier(
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ibarrier",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::barrier(comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Barrier_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Barrier_init(
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Barrier_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::barrier(comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
 weak_alias!(MPI_Bcast);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Bcast(
@@ -54,6 +92,110 @@ unsafe extern "C" fn PMPI_Bcast_c(
             let buffer = edge::even(buffer, count, datatype).argument("buffer")?;
             let root = edge::root(root).argument("root")?;
             chapter::bcast(buffer, root, comm)
+        },
+    )
+}
+weak_alias!(MPI_Ibcast);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ibcast(
+    buffer: *mut c_void,
+    count: c_int,
+    datatype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ibcast",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let count = edge::amount(count).argument("count")?;
+            let buffer = edge::even(buffer, count, datatype).argument("buffer")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::bcast(buffer, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Ibcast_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ibcast_c(
+    buffer: *mut c_void,
+    count: i64,
+    datatype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ibcast_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let count = edge::amount(count).argument("count")?;
+            let buffer = edge::even(buffer, count, datatype).argument("buffer")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::bcast(buffer, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Bcast_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Bcast_init(
+    buffer: *mut c_void,
+    count: c_int,
+    datatype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Bcast_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let count = edge::amount(count).argument("count")?;
+            let buffer = edge::even(buffer, count, datatype).argument("buffer")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::bcast(buffer, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Bcast_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Bcast_init_c(
+    buffer: *mut c_void,
+    count: i64,
+    datatype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Bcast_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let count = edge::amount(count).argument("count")?;
+            let buffer = edge::even(buffer, count, datatype).argument("buffer")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::bcast(buffer, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
         },
     )
 }
@@ -106,6 +248,130 @@ unsafe extern "C" fn PMPI_Gather_c(
             let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
             let root = edge::root(root).argument("root")?;
             chapter::gather(sendbuf, recvbuf, root, comm)
+        },
+    )
+}
+weak_alias!(MPI_Igather);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Igather(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    recvtype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Igather",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::gather(sendbuf, recvbuf, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Igather_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Igather_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    recvtype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Igather_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::gather(sendbuf, recvbuf, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Gather_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Gather_init(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    recvtype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Gather_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::gather(sendbuf, recvbuf, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Gather_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Gather_init_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    recvtype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Gather_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::gather(sendbuf, recvbuf, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
         },
     )
 }
@@ -167,6 +433,142 @@ unsafe extern "C" fn PMPI_Gatherv_c(
         },
     )
 }
+weak_alias!(MPI_Igatherv);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Igatherv(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    displs: *const c_int,
+    recvtype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Igatherv",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
+                .argument("recvbuf")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::gatherv(sendbuf, recvbuf, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Igatherv_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Igatherv_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    displs: *const isize,
+    recvtype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Igatherv_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
+                .argument("recvbuf")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::gatherv(sendbuf, recvbuf, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Gatherv_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Gatherv_init(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    displs: *const c_int,
+    recvtype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Gatherv_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
+                .argument("recvbuf")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::gatherv(sendbuf, recvbuf, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Gatherv_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Gatherv_init_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    displs: *const isize,
+    recvtype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Gatherv_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
+                .argument("recvbuf")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::gatherv(sendbuf, recvbuf, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
 weak_alias!(MPI_Scatter);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Scatter(
@@ -216,6 +618,130 @@ unsafe extern "C" fn PMPI_Scatter_c(
             let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
             let root = edge::root(root).argument("root")?;
             chapter::scatter(sendbuf, recvbuf, root, comm)
+        },
+    )
+}
+weak_alias!(MPI_Iscatter);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Iscatter(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    recvtype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Iscatter",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::scatter(sendbuf, recvbuf, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Iscatter_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Iscatter_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    recvtype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Iscatter_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::scatter(sendbuf, recvbuf, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Scatter_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Scatter_init(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    recvtype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Scatter_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::scatter(sendbuf, recvbuf, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Scatter_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Scatter_init_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    recvtype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Scatter_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::scatter(sendbuf, recvbuf, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
         },
     )
 }
@@ -277,6 +803,142 @@ unsafe extern "C" fn PMPI_Scatterv_c(
         },
     )
 }
+weak_alias!(MPI_Iscatterv);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Iscatterv(
+    sendbuf: *const c_void,
+    sendcounts: *const c_int,
+    displs: *const c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    recvtype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Iscatterv",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, displs, sendtype)
+                .argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::scatterv(sendbuf, recvbuf, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Iscatterv_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Iscatterv_c(
+    sendbuf: *const c_void,
+    sendcounts: *const i64,
+    displs: *const isize,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    recvtype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Iscatterv_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, displs, sendtype)
+                .argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::scatterv(sendbuf, recvbuf, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Scatterv_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Scatterv_init(
+    sendbuf: *const c_void,
+    sendcounts: *const c_int,
+    displs: *const c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    recvtype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Scatterv_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, displs, sendtype)
+                .argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::scatterv(sendbuf, recvbuf, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Scatterv_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Scatterv_init_c(
+    sendbuf: *const c_void,
+    sendcounts: *const i64,
+    displs: *const isize,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    recvtype: abi::Datatype,
+    root: c_int,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Scatterv_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, displs, sendtype)
+                .argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::scatterv(sendbuf, recvbuf, root, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
 weak_alias!(MPI_Allgather);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Allgather(
@@ -322,6 +984,122 @@ unsafe extern "C" fn PMPI_Allgather_c(
             let recvcount = edge::amount(recvcount).argument("recvcount")?;
             let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
             chapter::allgather(sendbuf, recvbuf, comm)
+        },
+    )
+}
+weak_alias!(MPI_Iallgather);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Iallgather(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Iallgather",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::allgather(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Iallgather_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Iallgather_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Iallgather_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::allgather(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Allgather_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Allgather_init(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Allgather_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::allgather(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Allgather_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Allgather_init_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Allgather_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::allgather(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
         },
     )
 }
@@ -379,6 +1157,134 @@ unsafe extern "C" fn PMPI_Allgatherv_c(
         },
     )
 }
+weak_alias!(MPI_Iallgatherv);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Iallgatherv(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    displs: *const c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Iallgatherv",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::allgatherv(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Iallgatherv_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Iallgatherv_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    displs: *const isize,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Iallgatherv_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::allgatherv(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Allgatherv_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Allgatherv_init(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    displs: *const c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Allgatherv_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::allgatherv(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Allgatherv_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Allgatherv_init_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    displs: *const isize,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Allgatherv_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::allgatherv(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
 weak_alias!(MPI_Alltoall);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Alltoall(
@@ -424,6 +1330,122 @@ unsafe extern "C" fn PMPI_Alltoall_c(
             let recvcount = edge::amount(recvcount).argument("recvcount")?;
             let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
             chapter::alltoall(sendbuf, recvbuf, comm)
+        },
+    )
+}
+weak_alias!(MPI_Ialltoall);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ialltoall(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ialltoall",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::alltoall(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Ialltoall_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ialltoall_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ialltoall_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::alltoall(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Alltoall_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Alltoall_init(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Alltoall_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::alltoall(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Alltoall_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Alltoall_init_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Alltoall_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::alltoall(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
         },
     )
 }
@@ -487,6 +1509,146 @@ unsafe extern "C" fn PMPI_Alltoallv_c(
         },
     )
 }
+weak_alias!(MPI_Ialltoallv);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ialltoallv(
+    sendbuf: *const c_void,
+    sendcounts: *const c_int,
+    sdispls: *const c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    rdispls: *const c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ialltoallv",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtype)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtype)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::alltoallv(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Ialltoallv_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ialltoallv_c(
+    sendbuf: *const c_void,
+    sendcounts: *const i64,
+    sdispls: *const isize,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    rdispls: *const isize,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ialltoallv_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtype)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtype)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::alltoallv(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Alltoallv_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Alltoallv_init(
+    sendbuf: *const c_void,
+    sendcounts: *const c_int,
+    sdispls: *const c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    rdispls: *const c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Alltoallv_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtype)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtype)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::alltoallv(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Alltoallv_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Alltoallv_init_c(
+    sendbuf: *const c_void,
+    sendcounts: *const i64,
+    sdispls: *const isize,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    rdispls: *const isize,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Alltoallv_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtype)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtype)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::alltoallv(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
 weak_alias!(MPI_Alltoallw);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Alltoallw(
@@ -547,6 +1709,1056 @@ unsafe extern "C" fn PMPI_Alltoallw_c(
         },
     )
 }
+weak_alias!(MPI_Ialltoallw);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ialltoallw(
+    sendbuf: *const c_void,
+    sendcounts: *const c_int,
+    sdispls: *const c_int,
+    sendtypes: *const abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    rdispls: *const c_int,
+    recvtypes: *const abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ialltoallw",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtypes)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtypes)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::alltoallw(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Ialltoallw_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ialltoallw_c(
+    sendbuf: *const c_void,
+    sendcounts: *const i64,
+    sdispls: *const isize,
+    sendtypes: *const abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    rdispls: *const isize,
+    recvtypes: *const abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ialltoallw_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtypes)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtypes)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::alltoallw(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Alltoallw_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Alltoallw_init(
+    sendbuf: *const c_void,
+    sendcounts: *const c_int,
+    sdispls: *const c_int,
+    sendtypes: *const abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    rdispls: *const c_int,
+    recvtypes: *const abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Alltoallw_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtypes)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtypes)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::alltoallw(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Alltoallw_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Alltoallw_init_c(
+    sendbuf: *const c_void,
+    sendcounts: *const i64,
+    sdispls: *const isize,
+    sendtypes: *const abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    rdispls: *const isize,
+    recvtypes: *const abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Alltoallw_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtypes)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtypes)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::alltoallw(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_allgather);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_allgather(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_allgather",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::blocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            chapter::neighbor_allgather(sendbuf, recvbuf, comm)
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_allgather_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_allgather_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_allgather_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::blocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            chapter::neighbor_allgather(sendbuf, recvbuf, comm)
+        },
+    )
+}
+weak_alias!(MPI_Ineighbor_allgather);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ineighbor_allgather(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ineighbor_allgather",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_allgather(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Ineighbor_allgather_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ineighbor_allgather_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ineighbor_allgather_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_allgather(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_allgather_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_allgather_init(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_allgather_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_allgather(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_allgather_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_allgather_init_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_allgather_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_allgather(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_allgatherv);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_allgatherv(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    displs: *const c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_allgatherv",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::blocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
+                .argument("recvbuf")?;
+            chapter::neighbor_allgatherv(sendbuf, recvbuf, comm)
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_allgatherv_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_allgatherv_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    displs: *const isize,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_allgatherv_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::blocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
+                .argument("recvbuf")?;
+            chapter::neighbor_allgatherv(sendbuf, recvbuf, comm)
+        },
+    )
+}
+weak_alias!(MPI_Ineighbor_allgatherv);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ineighbor_allgatherv(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    displs: *const c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ineighbor_allgatherv",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_allgatherv(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Ineighbor_allgatherv_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ineighbor_allgatherv_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    displs: *const isize,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ineighbor_allgatherv_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_allgatherv(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_allgatherv_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_allgatherv_init(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    displs: *const c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_allgatherv_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_allgatherv(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_allgatherv_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_allgatherv_init_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    displs: *const isize,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_allgatherv_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let displs = edge::numbers(displs).argument("displs")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_allgatherv(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_alltoall);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_alltoall(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_alltoall",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::blocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            chapter::neighbor_alltoall(sendbuf, recvbuf, comm)
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_alltoall_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_alltoall_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_alltoall_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::blocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            chapter::neighbor_alltoall(sendbuf, recvbuf, comm)
+        },
+    )
+}
+weak_alias!(MPI_Ineighbor_alltoall);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ineighbor_alltoall(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ineighbor_alltoall",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_alltoall(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Ineighbor_alltoall_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ineighbor_alltoall_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ineighbor_alltoall_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_alltoall(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_alltoall_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_alltoall_init(
+    sendbuf: *const c_void,
+    sendcount: c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_alltoall_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_alltoall(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_alltoall_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_alltoall_init_c(
+    sendbuf: *const c_void,
+    sendcount: i64,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_alltoall_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcount = edge::amount(sendcount).argument("sendcount")?;
+            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
+            let recvcount = edge::amount(recvcount).argument("recvcount")?;
+            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_alltoall(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_alltoallv);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_alltoallv(
+    sendbuf: *const c_void,
+    sendcounts: *const c_int,
+    sdispls: *const c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    rdispls: *const c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_alltoallv",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::blocking(comm).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtype)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtype)
+                .argument("recvbuf")?;
+            chapter::neighbor_alltoallv(sendbuf, recvbuf, comm)
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_alltoallv_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_alltoallv_c(
+    sendbuf: *const c_void,
+    sendcounts: *const i64,
+    sdispls: *const isize,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    rdispls: *const isize,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_alltoallv_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::blocking(comm).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtype)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtype)
+                .argument("recvbuf")?;
+            chapter::neighbor_alltoallv(sendbuf, recvbuf, comm)
+        },
+    )
+}
+weak_alias!(MPI_Ineighbor_alltoallv);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ineighbor_alltoallv(
+    sendbuf: *const c_void,
+    sendcounts: *const c_int,
+    sdispls: *const c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    rdispls: *const c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ineighbor_alltoallv",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtype)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtype)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_alltoallv(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Ineighbor_alltoallv_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ineighbor_alltoallv_c(
+    sendbuf: *const c_void,
+    sendcounts: *const i64,
+    sdispls: *const isize,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    rdispls: *const isize,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ineighbor_alltoallv_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtype)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtype)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_alltoallv(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_alltoallv_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_alltoallv_init(
+    sendbuf: *const c_void,
+    sendcounts: *const c_int,
+    sdispls: *const c_int,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    rdispls: *const c_int,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_alltoallv_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtype)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtype)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_alltoallv(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_alltoallv_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_alltoallv_init_c(
+    sendbuf: *const c_void,
+    sendcounts: *const i64,
+    sdispls: *const isize,
+    sendtype: abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    rdispls: *const isize,
+    recvtype: abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_alltoallv_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtype)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtype)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_alltoallv(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_alltoallw);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_alltoallw(
+    sendbuf: *const c_void,
+    sendcounts: *const c_int,
+    sdispls: *const isize,
+    sendtypes: *const abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    rdispls: *const isize,
+    recvtypes: *const abi::Datatype,
+    comm: abi::Comm,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_alltoallw",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::blocking(comm).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtypes)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtypes)
+                .argument("recvbuf")?;
+            chapter::neighbor_alltoallw(sendbuf, recvbuf, comm)
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_alltoallw_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_alltoallw_c(
+    sendbuf: *const c_void,
+    sendcounts: *const i64,
+    sdispls: *const isize,
+    sendtypes: *const abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    rdispls: *const isize,
+    recvtypes: *const abi::Datatype,
+    comm: abi::Comm,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_alltoallw_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::blocking(comm).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtypes)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtypes)
+                .argument("recvbuf")?;
+            chapter::neighbor_alltoallw(sendbuf, recvbuf, comm)
+        },
+    )
+}
+weak_alias!(MPI_Ineighbor_alltoallw);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ineighbor_alltoallw(
+    sendbuf: *const c_void,
+    sendcounts: *const c_int,
+    sdispls: *const isize,
+    sendtypes: *const abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    rdispls: *const isize,
+    recvtypes: *const abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ineighbor_alltoallw",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtypes)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtypes)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_alltoallw(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Ineighbor_alltoallw_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ineighbor_alltoallw_c(
+    sendbuf: *const c_void,
+    sendcounts: *const i64,
+    sdispls: *const isize,
+    sendtypes: *const abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    rdispls: *const isize,
+    recvtypes: *const abi::Datatype,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ineighbor_alltoallw_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtypes)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtypes)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_alltoallw(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_alltoallw_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_alltoallw_init(
+    sendbuf: *const c_void,
+    sendcounts: *const c_int,
+    sdispls: *const isize,
+    sendtypes: *const abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    rdispls: *const isize,
+    recvtypes: *const abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_alltoallw_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtypes)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtypes)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_alltoallw(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Neighbor_alltoallw_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Neighbor_alltoallw_init_c(
+    sendbuf: *const c_void,
+    sendcounts: *const i64,
+    sdispls: *const isize,
+    sendtypes: *const abi::Datatype,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    rdispls: *const isize,
+    recvtypes: *const abi::Datatype,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Neighbor_alltoallw_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtypes)
+                .argument("sendbuf")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtypes)
+                .argument("recvbuf")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::neighbor_alltoallw(sendbuf, recvbuf, comm)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
 weak_alias!(MPI_Reduce);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Reduce(
@@ -591,6 +2803,146 @@ unsafe extern "C" fn PMPI_Reduce_c(
         },
     )
 }
+weak_alias!(MPI_Ireduce);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ireduce(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: c_int,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    root: c_int,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ireduce",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let count = edge::count(count).argument("count")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::reduce(
+                sendbuf,
+                recvbuf,
+                count,
+                datatype,
+                op,
+                root,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Ireduce_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ireduce_c(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: i64,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    root: c_int,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ireduce_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let count = edge::count(count).argument("count")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::reduce(
+                sendbuf,
+                recvbuf,
+                count,
+                datatype,
+                op,
+                root,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Reduce_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Reduce_init(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: c_int,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    root: c_int,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Reduce_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let count = edge::count(count).argument("count")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::reduce(
+                sendbuf,
+                recvbuf,
+                count,
+                datatype,
+                op,
+                root,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Reduce_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Reduce_init_c(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: i64,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    root: c_int,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Reduce_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let count = edge::count(count).argument("count")?;
+            let root = edge::root(root).argument("root")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::reduce(
+                sendbuf,
+                recvbuf,
+                count,
+                datatype,
+                op,
+                root,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
 weak_alias!(MPI_Allreduce);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Allreduce(
@@ -628,6 +2980,134 @@ unsafe extern "C" fn PMPI_Allreduce_c(
             let comm = edge::blocking(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             chapter::allreduce(sendbuf, recvbuf, count, datatype, op, comm)
+        },
+    )
+}
+weak_alias!(MPI_Iallreduce);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Iallreduce(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: c_int,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Iallreduce",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let count = edge::count(count).argument("count")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::allreduce(
+                sendbuf,
+                recvbuf,
+                count,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Iallreduce_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Iallreduce_c(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: i64,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Iallreduce_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let count = edge::count(count).argument("count")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::allreduce(
+                sendbuf,
+                recvbuf,
+                count,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Allreduce_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Allreduce_init(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: c_int,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Allreduce_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let count = edge::count(count).argument("count")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::allreduce(
+                sendbuf,
+                recvbuf,
+                count,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Allreduce_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Allreduce_init_c(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: i64,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Allreduce_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let count = edge::count(count).argument("count")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::allreduce(
+                sendbuf,
+                recvbuf,
+                count,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
         },
     )
 }
@@ -685,6 +3165,134 @@ unsafe extern "C" fn PMPI_Reduce_scatter_block_c(
         },
     )
 }
+weak_alias!(MPI_Ireduce_scatter_block);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ireduce_scatter_block(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ireduce_scatter_block",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let recvcount = edge::count(recvcount).argument("recvcount")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::reduce_scatter_block(
+                sendbuf,
+                recvbuf,
+                recvcount,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Ireduce_scatter_block_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ireduce_scatter_block_c(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ireduce_scatter_block_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let recvcount = edge::count(recvcount).argument("recvcount")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::reduce_scatter_block(
+                sendbuf,
+                recvbuf,
+                recvcount,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Reduce_scatter_block_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Reduce_scatter_block_init(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    recvcount: c_int,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Reduce_scatter_block_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let recvcount = edge::count(recvcount).argument("recvcount")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::reduce_scatter_block(
+                sendbuf,
+                recvbuf,
+                recvcount,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Reduce_scatter_block_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Reduce_scatter_block_init_c(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    recvcount: i64,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Reduce_scatter_block_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let recvcount = edge::count(recvcount).argument("recvcount")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::reduce_scatter_block(
+                sendbuf,
+                recvbuf,
+                recvcount,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
 weak_alias!(MPI_Reduce_scatter);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Reduce_scatter(
@@ -722,6 +3330,134 @@ unsafe extern "C" fn PMPI_Reduce_scatter_c(
             let comm = edge::blocking(comm).argument("comm")?;
             let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
             chapter::reduce_scatter(sendbuf, recvbuf, recvcounts, datatype, op, comm)
+        },
+    )
+}
+weak_alias!(MPI_Ireduce_scatter);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ireduce_scatter(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ireduce_scatter",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::reduce_scatter(
+                sendbuf,
+                recvbuf,
+                recvcounts,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Ireduce_scatter_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Ireduce_scatter_c(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Ireduce_scatter_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::reduce_scatter(
+                sendbuf,
+                recvbuf,
+                recvcounts,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Reduce_scatter_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Reduce_scatter_init(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    recvcounts: *const c_int,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Reduce_scatter_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::reduce_scatter(
+                sendbuf,
+                recvbuf,
+                recvcounts,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Reduce_scatter_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Reduce_scatter_init_c(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    recvcounts: *const i64,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Reduce_scatter_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::reduce_scatter(
+                sendbuf,
+                recvbuf,
+                recvcounts,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
         },
     )
 }
@@ -765,6 +3501,134 @@ unsafe extern "C" fn PMPI_Scan_c(
         },
     )
 }
+weak_alias!(MPI_Iscan);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Iscan(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: c_int,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Iscan",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let count = edge::count(count).argument("count")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::scan(
+                sendbuf,
+                recvbuf,
+                count,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Iscan_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Iscan_c(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: i64,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Iscan_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let count = edge::count(count).argument("count")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::scan(
+                sendbuf,
+                recvbuf,
+                count,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Scan_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Scan_init(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: c_int,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Scan_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let count = edge::count(count).argument("count")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::scan(
+                sendbuf,
+                recvbuf,
+                count,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Scan_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Scan_init_c(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: i64,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Scan_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let count = edge::count(count).argument("count")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::scan(
+                sendbuf,
+                recvbuf,
+                count,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
 weak_alias!(MPI_Exscan);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Exscan(
@@ -802,6 +3666,134 @@ unsafe extern "C" fn PMPI_Exscan_c(
             let comm = edge::blocking(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             chapter::exscan(sendbuf, recvbuf, count, datatype, op, comm)
+        },
+    )
+}
+weak_alias!(MPI_Iexscan);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Iexscan(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: c_int,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Iexscan",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let count = edge::count(count).argument("count")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::exscan(
+                sendbuf,
+                recvbuf,
+                count,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Iexscan_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Iexscan_c(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: i64,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Iexscan_c",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::nonblocking(comm).argument("comm")?;
+            let count = edge::count(count).argument("count")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::exscan(
+                sendbuf,
+                recvbuf,
+                count,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Exscan_init);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Exscan_init(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: c_int,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Exscan_init",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let count = edge::count(count).argument("count")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::exscan(
+                sendbuf,
+                recvbuf,
+                count,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Exscan_init_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Exscan_init_c(
+    sendbuf: *const c_void,
+    recvbuf: *mut c_void,
+    count: i64,
+    datatype: abi::Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Exscan_init_c",
+        Subject::Comm(comm),
+        &move || {
+            let info = edge::info(info).argument("info")?;
+            let comm = edge::persistent(comm, info).argument("comm")?;
+            let count = edge::count(count).argument("count")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::exscan(
+                sendbuf,
+                recvbuf,
+                count,
+                datatype,
+                op,
+                comm,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
         },
     )
 }

@@ -10,6 +10,31 @@ unsafe fn barrier(c: unsafe extern "C" fn(i32) -> i32, comm: Address) -> i32 {
     c(value(comm))
 }
 export!(
+    self::ibarrier(comm request;) ierror, MPI_Ibarrier : mpi_ibarrier_ mpi_ibarrier__
+    mpi_ibarrier mpi_ibarrier_f08_, PMPI_Ibarrier : pmpi_ibarrier_ pmpi_ibarrier__
+    pmpi_ibarrier pmpir_ibarrier_f08_
+);
+unsafe fn ibarrier(
+    c: unsafe extern "C" fn(i32, Address) -> i32,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(value(comm), request)
+}
+export!(
+    self::barrier_init(comm info request;) ierror, MPI_Barrier_init : mpi_barrier_init_
+    mpi_barrier_init__ mpi_barrier_init mpi_barrier_init_f08_, PMPI_Barrier_init :
+    pmpi_barrier_init_ pmpi_barrier_init__ pmpi_barrier_init pmpir_barrier_init_f08_
+);
+unsafe fn barrier_init(
+    c: unsafe extern "C" fn(i32, i32, Address) -> i32,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(value(comm), value(info), request)
+}
+export!(
     self::bcast(the_buffer count datatype root comm;) ierror, MPI_Bcast : mpi_bcast_
     mpi_bcast__ mpi_bcast, PMPI_Bcast : pmpi_bcast_ pmpi_bcast__ pmpi_bcast
 );
@@ -53,6 +78,168 @@ unsafe fn bcast_c_f08ts(
 ) -> i32 {
     let mut the_buffer = sections::Staged::new(the_buffer, true);
     c(the_buffer.address(), value(count), value(datatype), value(root), value(comm))
+}
+export!(
+    self::ibcast(the_buffer count datatype root comm request;) ierror, MPI_Ibcast :
+    mpi_ibcast_ mpi_ibcast__ mpi_ibcast, PMPI_Ibcast : pmpi_ibcast_ pmpi_ibcast__
+    pmpi_ibcast
+);
+unsafe fn ibcast(
+    c: unsafe extern "C" fn(Address, i32, i32, i32, i32, Address) -> i32,
+    the_buffer: Address,
+    count: Address,
+    datatype: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(the_buffer),
+        value(count),
+        value(datatype),
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ibcast_f08ts(the_buffer count datatype root comm request;) ierror, MPI_Ibcast :
+    mpi_ibcast_f08ts_, PMPI_Ibcast : pmpir_ibcast_f08ts_
+);
+unsafe fn ibcast_f08ts(
+    c: unsafe extern "C" fn(Address, i32, i32, i32, i32, Address) -> i32,
+    the_buffer: Address,
+    count: Address,
+    datatype: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(the_buffer) = sections::Described::new(
+        the_buffer,
+        value(count),
+        value(datatype),
+    ) else { return sections::refuse() };
+    c(
+        the_buffer.address,
+        the_buffer.count,
+        the_buffer.datatype,
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ibcast_c_f08ts(the_buffer count datatype root comm request;) ierror,
+    MPI_Ibcast_c : mpi_ibcast_c_f08ts_ mpi_ibcast_f08ts_large_, PMPI_Ibcast_c :
+    pmpir_ibcast_c_f08ts_ pmpir_ibcast_f08ts_large_
+);
+unsafe fn ibcast_c_f08ts(
+    c: unsafe extern "C" fn(Address, i64, i32, i32, i32, Address) -> i32,
+    the_buffer: Address,
+    count: Address,
+    datatype: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(the_buffer) = sections::Described::new(
+        the_buffer,
+        value(count),
+        value(datatype),
+    ) else { return sections::refuse() };
+    c(
+        the_buffer.address,
+        the_buffer.count,
+        the_buffer.datatype,
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::bcast_init(the_buffer count datatype root comm info request;) ierror,
+    MPI_Bcast_init : mpi_bcast_init_ mpi_bcast_init__ mpi_bcast_init, PMPI_Bcast_init :
+    pmpi_bcast_init_ pmpi_bcast_init__ pmpi_bcast_init
+);
+unsafe fn bcast_init(
+    c: unsafe extern "C" fn(Address, i32, i32, i32, i32, i32, Address) -> i32,
+    the_buffer: Address,
+    count: Address,
+    datatype: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(the_buffer),
+        value(count),
+        value(datatype),
+        value(root),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::bcast_init_f08ts(the_buffer count datatype root comm info request;) ierror,
+    MPI_Bcast_init : mpi_bcast_init_f08ts_, PMPI_Bcast_init : pmpir_bcast_init_f08ts_
+);
+unsafe fn bcast_init_f08ts(
+    c: unsafe extern "C" fn(Address, i32, i32, i32, i32, i32, Address) -> i32,
+    the_buffer: Address,
+    count: Address,
+    datatype: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(the_buffer) = sections::Described::new(
+        the_buffer,
+        value(count),
+        value(datatype),
+    ) else { return sections::refuse() };
+    c(
+        the_buffer.address,
+        the_buffer.count,
+        the_buffer.datatype,
+        value(root),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::bcast_init_c_f08ts(the_buffer count datatype root comm info request;) ierror,
+    MPI_Bcast_init_c : mpi_bcast_init_c_f08ts_ mpi_bcast_init_f08ts_large_,
+    PMPI_Bcast_init_c : pmpir_bcast_init_c_f08ts_ pmpir_bcast_init_f08ts_large_
+);
+unsafe fn bcast_init_c_f08ts(
+    c: unsafe extern "C" fn(Address, i64, i32, i32, i32, i32, Address) -> i32,
+    the_buffer: Address,
+    count: Address,
+    datatype: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(the_buffer) = sections::Described::new(
+        the_buffer,
+        value(count),
+        value(datatype),
+    ) else { return sections::refuse() };
+    c(
+        the_buffer.address,
+        the_buffer.count,
+        the_buffer.datatype,
+        value(root),
+        value(comm),
+        value(info),
+        request,
+    )
 }
 export!(
     self::gather(sendbuf sendcount sendtype recvbuf recvcount recvtype root comm;)
@@ -136,6 +323,259 @@ unsafe fn gather_c_f08ts(
         value(recvtype),
         value(root),
         value(comm),
+    )
+}
+export!(
+    self::igather(sendbuf sendcount sendtype recvbuf recvcount recvtype root comm
+    request;) ierror, MPI_Igather : mpi_igather_ mpi_igather__ mpi_igather, PMPI_Igather
+    : pmpi_igather_ pmpi_igather__ pmpi_igather
+);
+unsafe fn igather(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::igather_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype root comm
+    request;) ierror, MPI_Igather : mpi_igather_f08ts_, PMPI_Igather :
+    pmpir_igather_f08ts_
+);
+unsafe fn igather_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::igather_c_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype root comm
+    request;) ierror, MPI_Igather_c : mpi_igather_c_f08ts_ mpi_igather_f08ts_large_,
+    PMPI_Igather_c : pmpir_igather_c_f08ts_ pmpir_igather_f08ts_large_
+);
+unsafe fn igather_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i64,
+        i32,
+        Address,
+        i64,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::gather_init(sendbuf sendcount sendtype recvbuf recvcount recvtype root comm
+    info request;) ierror, MPI_Gather_init : mpi_gather_init_ mpi_gather_init__
+    mpi_gather_init, PMPI_Gather_init : pmpi_gather_init_ pmpi_gather_init__
+    pmpi_gather_init
+);
+unsafe fn gather_init(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::gather_init_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype root
+    comm info request;) ierror, MPI_Gather_init : mpi_gather_init_f08ts_,
+    PMPI_Gather_init : pmpir_gather_init_f08ts_
+);
+unsafe fn gather_init_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::gather_init_c_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype root
+    comm info request;) ierror, MPI_Gather_init_c : mpi_gather_init_c_f08ts_
+    mpi_gather_init_f08ts_large_, PMPI_Gather_init_c : pmpir_gather_init_c_f08ts_
+    pmpir_gather_init_f08ts_large_
+);
+unsafe fn gather_init_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i64,
+        i32,
+        Address,
+        i64,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        value(info),
+        request,
     )
 }
 export!(
@@ -260,6 +700,278 @@ unsafe fn gatherv_c_f08ts(
     )
 }
 export!(
+    self::igatherv(sendbuf sendcount sendtype recvbuf recvcounts displs recvtype root
+    comm request;) ierror, MPI_Igatherv : mpi_igatherv_ mpi_igatherv__ mpi_igatherv,
+    PMPI_Igatherv : pmpi_igatherv_ pmpi_igatherv__ pmpi_igatherv
+);
+unsafe fn igatherv(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::igatherv_f08ts(sendbuf sendcount sendtype recvbuf recvcounts displs recvtype
+    root comm request;) ierror, MPI_Igatherv : mpi_igatherv_f08ts_, PMPI_Igatherv :
+    pmpir_igatherv_f08ts_
+);
+unsafe fn igatherv_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::igatherv_c_f08ts(sendbuf sendcount sendtype recvbuf recvcounts displs recvtype
+    root comm request;) ierror, MPI_Igatherv_c : mpi_igatherv_c_f08ts_
+    mpi_igatherv_f08ts_large_, PMPI_Igatherv_c : pmpir_igatherv_c_f08ts_
+    pmpir_igatherv_f08ts_large_
+);
+unsafe fn igatherv_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i64,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::gatherv_init(sendbuf sendcount sendtype recvbuf recvcounts displs recvtype root
+    comm info request;) ierror, MPI_Gatherv_init : mpi_gatherv_init_ mpi_gatherv_init__
+    mpi_gatherv_init, PMPI_Gatherv_init : pmpi_gatherv_init_ pmpi_gatherv_init__
+    pmpi_gatherv_init
+);
+unsafe fn gatherv_init(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(root),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::gatherv_init_f08ts(sendbuf sendcount sendtype recvbuf recvcounts displs
+    recvtype root comm info request;) ierror, MPI_Gatherv_init : mpi_gatherv_init_f08ts_,
+    PMPI_Gatherv_init : pmpir_gatherv_init_f08ts_
+);
+unsafe fn gatherv_init_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(root),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::gatherv_init_c_f08ts(sendbuf sendcount sendtype recvbuf recvcounts displs
+    recvtype root comm info request;) ierror, MPI_Gatherv_init_c :
+    mpi_gatherv_init_c_f08ts_ mpi_gatherv_init_f08ts_large_, PMPI_Gatherv_init_c :
+    pmpir_gatherv_init_c_f08ts_ pmpir_gatherv_init_f08ts_large_
+);
+unsafe fn gatherv_init_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i64,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(root),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
     self::scatter(sendbuf sendcount sendtype recvbuf recvcount recvtype root comm;)
     ierror, MPI_Scatter : mpi_scatter_ mpi_scatter__ mpi_scatter, PMPI_Scatter :
     pmpi_scatter_ pmpi_scatter__ pmpi_scatter
@@ -341,6 +1053,260 @@ unsafe fn scatter_c_f08ts(
         value(recvtype),
         value(root),
         value(comm),
+    )
+}
+export!(
+    self::iscatter(sendbuf sendcount sendtype recvbuf recvcount recvtype root comm
+    request;) ierror, MPI_Iscatter : mpi_iscatter_ mpi_iscatter__ mpi_iscatter,
+    PMPI_Iscatter : pmpi_iscatter_ pmpi_iscatter__ pmpi_iscatter
+);
+unsafe fn iscatter(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::iscatter_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype root comm
+    request;) ierror, MPI_Iscatter : mpi_iscatter_f08ts_, PMPI_Iscatter :
+    pmpir_iscatter_f08ts_
+);
+unsafe fn iscatter_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::iscatter_c_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype root
+    comm request;) ierror, MPI_Iscatter_c : mpi_iscatter_c_f08ts_
+    mpi_iscatter_f08ts_large_, PMPI_Iscatter_c : pmpir_iscatter_c_f08ts_
+    pmpir_iscatter_f08ts_large_
+);
+unsafe fn iscatter_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i64,
+        i32,
+        Address,
+        i64,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::scatter_init(sendbuf sendcount sendtype recvbuf recvcount recvtype root comm
+    info request;) ierror, MPI_Scatter_init : mpi_scatter_init_ mpi_scatter_init__
+    mpi_scatter_init, PMPI_Scatter_init : pmpi_scatter_init_ pmpi_scatter_init__
+    pmpi_scatter_init
+);
+unsafe fn scatter_init(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::scatter_init_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype root
+    comm info request;) ierror, MPI_Scatter_init : mpi_scatter_init_f08ts_,
+    PMPI_Scatter_init : pmpir_scatter_init_f08ts_
+);
+unsafe fn scatter_init_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::scatter_init_c_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype root
+    comm info request;) ierror, MPI_Scatter_init_c : mpi_scatter_init_c_f08ts_
+    mpi_scatter_init_f08ts_large_, PMPI_Scatter_init_c : pmpir_scatter_init_c_f08ts_
+    pmpir_scatter_init_f08ts_large_
+);
+unsafe fn scatter_init_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i64,
+        i32,
+        Address,
+        i64,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        value(info),
+        request,
     )
 }
 export!(
@@ -465,6 +1431,278 @@ unsafe fn scatterv_c_f08ts(
     )
 }
 export!(
+    self::iscatterv(sendbuf sendcounts displs sendtype recvbuf recvcount recvtype root
+    comm request;) ierror, MPI_Iscatterv : mpi_iscatterv_ mpi_iscatterv__ mpi_iscatterv,
+    PMPI_Iscatterv : pmpi_iscatterv_ pmpi_iscatterv__ pmpi_iscatterv
+);
+unsafe fn iscatterv(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    displs: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        sendcounts,
+        displs,
+        value(sendtype),
+        buffer(recvbuf),
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::iscatterv_f08ts(sendbuf sendcounts displs sendtype recvbuf recvcount recvtype
+    root comm request;) ierror, MPI_Iscatterv : mpi_iscatterv_f08ts_, PMPI_Iscatterv :
+    pmpir_iscatterv_f08ts_
+);
+unsafe fn iscatterv_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    displs: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        displs,
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::iscatterv_c_f08ts(sendbuf sendcounts displs sendtype recvbuf recvcount recvtype
+    root comm request;) ierror, MPI_Iscatterv_c : mpi_iscatterv_c_f08ts_
+    mpi_iscatterv_f08ts_large_, PMPI_Iscatterv_c : pmpir_iscatterv_c_f08ts_
+    pmpir_iscatterv_f08ts_large_
+);
+unsafe fn iscatterv_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        i64,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    displs: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        displs,
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::scatterv_init(sendbuf sendcounts displs sendtype recvbuf recvcount recvtype
+    root comm info request;) ierror, MPI_Scatterv_init : mpi_scatterv_init_
+    mpi_scatterv_init__ mpi_scatterv_init, PMPI_Scatterv_init : pmpi_scatterv_init_
+    pmpi_scatterv_init__ pmpi_scatterv_init
+);
+unsafe fn scatterv_init(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    displs: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        sendcounts,
+        displs,
+        value(sendtype),
+        buffer(recvbuf),
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::scatterv_init_f08ts(sendbuf sendcounts displs sendtype recvbuf recvcount
+    recvtype root comm info request;) ierror, MPI_Scatterv_init :
+    mpi_scatterv_init_f08ts_, PMPI_Scatterv_init : pmpir_scatterv_init_f08ts_
+);
+unsafe fn scatterv_init_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    displs: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        displs,
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::scatterv_init_c_f08ts(sendbuf sendcounts displs sendtype recvbuf recvcount
+    recvtype root comm info request;) ierror, MPI_Scatterv_init_c :
+    mpi_scatterv_init_c_f08ts_ mpi_scatterv_init_f08ts_large_, PMPI_Scatterv_init_c :
+    pmpir_scatterv_init_c_f08ts_ pmpir_scatterv_init_f08ts_large_
+);
+unsafe fn scatterv_init_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        i64,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    displs: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        displs,
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(root),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
     self::allgather(sendbuf sendcount sendtype recvbuf recvcount recvtype comm;) ierror,
     MPI_Allgather : mpi_allgather_ mpi_allgather__ mpi_allgather, PMPI_Allgather :
     pmpi_allgather_ pmpi_allgather__ pmpi_allgather
@@ -540,6 +1778,215 @@ unsafe fn allgather_c_f08ts(
         value(recvcount),
         value(recvtype),
         value(comm),
+    )
+}
+export!(
+    self::iallgather(sendbuf sendcount sendtype recvbuf recvcount recvtype comm request;)
+    ierror, MPI_Iallgather : mpi_iallgather_ mpi_iallgather__ mpi_iallgather,
+    PMPI_Iallgather : pmpi_iallgather_ pmpi_iallgather__ pmpi_iallgather
+);
+unsafe fn iallgather(
+    c: unsafe extern "C" fn(Address, i32, i32, Address, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::iallgather_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype comm
+    request;) ierror, MPI_Iallgather : mpi_iallgather_f08ts_, PMPI_Iallgather :
+    pmpir_iallgather_f08ts_
+);
+unsafe fn iallgather_f08ts(
+    c: unsafe extern "C" fn(Address, i32, i32, Address, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::iallgather_c_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype comm
+    request;) ierror, MPI_Iallgather_c : mpi_iallgather_c_f08ts_
+    mpi_iallgather_f08ts_large_, PMPI_Iallgather_c : pmpir_iallgather_c_f08ts_
+    pmpir_iallgather_f08ts_large_
+);
+unsafe fn iallgather_c_f08ts(
+    c: unsafe extern "C" fn(Address, i64, i32, Address, i64, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::allgather_init(sendbuf sendcount sendtype recvbuf recvcount recvtype comm info
+    request;) ierror, MPI_Allgather_init : mpi_allgather_init_ mpi_allgather_init__
+    mpi_allgather_init, PMPI_Allgather_init : pmpi_allgather_init_ pmpi_allgather_init__
+    pmpi_allgather_init
+);
+unsafe fn allgather_init(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::allgather_init_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype comm
+    info request;) ierror, MPI_Allgather_init : mpi_allgather_init_f08ts_,
+    PMPI_Allgather_init : pmpir_allgather_init_f08ts_
+);
+unsafe fn allgather_init_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::allgather_init_c_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype
+    comm info request;) ierror, MPI_Allgather_init_c : mpi_allgather_init_c_f08ts_
+    mpi_allgather_init_f08ts_large_, PMPI_Allgather_init_c :
+    pmpir_allgather_init_c_f08ts_ pmpir_allgather_init_f08ts_large_
+);
+unsafe fn allgather_init_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i64,
+        i32,
+        Address,
+        i64,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
     )
 }
 export!(
@@ -656,6 +2103,261 @@ unsafe fn allgatherv_c_f08ts(
     )
 }
 export!(
+    self::iallgatherv(sendbuf sendcount sendtype recvbuf recvcounts displs recvtype comm
+    request;) ierror, MPI_Iallgatherv : mpi_iallgatherv_ mpi_iallgatherv__
+    mpi_iallgatherv, PMPI_Iallgatherv : pmpi_iallgatherv_ pmpi_iallgatherv__
+    pmpi_iallgatherv
+);
+unsafe fn iallgatherv(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::iallgatherv_f08ts(sendbuf sendcount sendtype recvbuf recvcounts displs recvtype
+    comm request;) ierror, MPI_Iallgatherv : mpi_iallgatherv_f08ts_, PMPI_Iallgatherv :
+    pmpir_iallgatherv_f08ts_
+);
+unsafe fn iallgatherv_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::iallgatherv_c_f08ts(sendbuf sendcount sendtype recvbuf recvcounts displs
+    recvtype comm request;) ierror, MPI_Iallgatherv_c : mpi_iallgatherv_c_f08ts_
+    mpi_iallgatherv_f08ts_large_, PMPI_Iallgatherv_c : pmpir_iallgatherv_c_f08ts_
+    pmpir_iallgatherv_f08ts_large_
+);
+unsafe fn iallgatherv_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i64,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::allgatherv_init(sendbuf sendcount sendtype recvbuf recvcounts displs recvtype
+    comm info request;) ierror, MPI_Allgatherv_init : mpi_allgatherv_init_
+    mpi_allgatherv_init__ mpi_allgatherv_init, PMPI_Allgatherv_init :
+    pmpi_allgatherv_init_ pmpi_allgatherv_init__ pmpi_allgatherv_init
+);
+unsafe fn allgatherv_init(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::allgatherv_init_f08ts(sendbuf sendcount sendtype recvbuf recvcounts displs
+    recvtype comm info request;) ierror, MPI_Allgatherv_init :
+    mpi_allgatherv_init_f08ts_, PMPI_Allgatherv_init : pmpir_allgatherv_init_f08ts_
+);
+unsafe fn allgatherv_init_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::allgatherv_init_c_f08ts(sendbuf sendcount sendtype recvbuf recvcounts displs
+    recvtype comm info request;) ierror, MPI_Allgatherv_init_c :
+    mpi_allgatherv_init_c_f08ts_ mpi_allgatherv_init_f08ts_large_, PMPI_Allgatherv_init_c
+    : pmpir_allgatherv_init_c_f08ts_ pmpir_allgatherv_init_f08ts_large_
+);
+unsafe fn allgatherv_init_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i64,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
     self::alltoall(sendbuf sendcount sendtype recvbuf recvcount recvtype comm;) ierror,
     MPI_Alltoall : mpi_alltoall_ mpi_alltoall__ mpi_alltoall, PMPI_Alltoall :
     pmpi_alltoall_ pmpi_alltoall__ pmpi_alltoall
@@ -731,6 +2433,215 @@ unsafe fn alltoall_c_f08ts(
         value(recvcount),
         value(recvtype),
         value(comm),
+    )
+}
+export!(
+    self::ialltoall(sendbuf sendcount sendtype recvbuf recvcount recvtype comm request;)
+    ierror, MPI_Ialltoall : mpi_ialltoall_ mpi_ialltoall__ mpi_ialltoall, PMPI_Ialltoall
+    : pmpi_ialltoall_ pmpi_ialltoall__ pmpi_ialltoall
+);
+unsafe fn ialltoall(
+    c: unsafe extern "C" fn(Address, i32, i32, Address, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ialltoall_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype comm
+    request;) ierror, MPI_Ialltoall : mpi_ialltoall_f08ts_, PMPI_Ialltoall :
+    pmpir_ialltoall_f08ts_
+);
+unsafe fn ialltoall_f08ts(
+    c: unsafe extern "C" fn(Address, i32, i32, Address, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ialltoall_c_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype comm
+    request;) ierror, MPI_Ialltoall_c : mpi_ialltoall_c_f08ts_
+    mpi_ialltoall_f08ts_large_, PMPI_Ialltoall_c : pmpir_ialltoall_c_f08ts_
+    pmpir_ialltoall_f08ts_large_
+);
+unsafe fn ialltoall_c_f08ts(
+    c: unsafe extern "C" fn(Address, i64, i32, Address, i64, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::alltoall_init(sendbuf sendcount sendtype recvbuf recvcount recvtype comm info
+    request;) ierror, MPI_Alltoall_init : mpi_alltoall_init_ mpi_alltoall_init__
+    mpi_alltoall_init, PMPI_Alltoall_init : pmpi_alltoall_init_ pmpi_alltoall_init__
+    pmpi_alltoall_init
+);
+unsafe fn alltoall_init(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::alltoall_init_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype comm
+    info request;) ierror, MPI_Alltoall_init : mpi_alltoall_init_f08ts_,
+    PMPI_Alltoall_init : pmpir_alltoall_init_f08ts_
+);
+unsafe fn alltoall_init_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::alltoall_init_c_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype
+    comm info request;) ierror, MPI_Alltoall_init_c : mpi_alltoall_init_c_f08ts_
+    mpi_alltoall_init_f08ts_large_, PMPI_Alltoall_init_c : pmpir_alltoall_init_c_f08ts_
+    pmpir_alltoall_init_f08ts_large_
+);
+unsafe fn alltoall_init_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i64,
+        i32,
+        Address,
+        i64,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
     )
 }
 export!(
@@ -856,6 +2767,278 @@ unsafe fn alltoallv_c_f08ts(
     )
 }
 export!(
+    self::ialltoallv(sendbuf sendcounts sdispls sendtype recvbuf recvcounts rdispls
+    recvtype comm request;) ierror, MPI_Ialltoallv : mpi_ialltoallv_ mpi_ialltoallv__
+    mpi_ialltoallv, PMPI_Ialltoallv : pmpi_ialltoallv_ pmpi_ialltoallv__ pmpi_ialltoallv
+);
+unsafe fn ialltoallv(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        sendcounts,
+        sdispls,
+        value(sendtype),
+        buffer(recvbuf),
+        recvcounts,
+        rdispls,
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ialltoallv_f08ts(sendbuf sendcounts sdispls sendtype recvbuf recvcounts rdispls
+    recvtype comm request;) ierror, MPI_Ialltoallv : mpi_ialltoallv_f08ts_,
+    PMPI_Ialltoallv : pmpir_ialltoallv_f08ts_
+);
+unsafe fn ialltoallv_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        rdispls,
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ialltoallv_c_f08ts(sendbuf sendcounts sdispls sendtype recvbuf recvcounts
+    rdispls recvtype comm request;) ierror, MPI_Ialltoallv_c : mpi_ialltoallv_c_f08ts_
+    mpi_ialltoallv_f08ts_large_, PMPI_Ialltoallv_c : pmpir_ialltoallv_c_f08ts_
+    pmpir_ialltoallv_f08ts_large_
+);
+unsafe fn ialltoallv_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        rdispls,
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::alltoallv_init(sendbuf sendcounts sdispls sendtype recvbuf recvcounts rdispls
+    recvtype comm info request;) ierror, MPI_Alltoallv_init : mpi_alltoallv_init_
+    mpi_alltoallv_init__ mpi_alltoallv_init, PMPI_Alltoallv_init : pmpi_alltoallv_init_
+    pmpi_alltoallv_init__ pmpi_alltoallv_init
+);
+unsafe fn alltoallv_init(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        sendcounts,
+        sdispls,
+        value(sendtype),
+        buffer(recvbuf),
+        recvcounts,
+        rdispls,
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::alltoallv_init_f08ts(sendbuf sendcounts sdispls sendtype recvbuf recvcounts
+    rdispls recvtype comm info request;) ierror, MPI_Alltoallv_init :
+    mpi_alltoallv_init_f08ts_, PMPI_Alltoallv_init : pmpir_alltoallv_init_f08ts_
+);
+unsafe fn alltoallv_init_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        rdispls,
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::alltoallv_init_c_f08ts(sendbuf sendcounts sdispls sendtype recvbuf recvcounts
+    rdispls recvtype comm info request;) ierror, MPI_Alltoallv_init_c :
+    mpi_alltoallv_init_c_f08ts_ mpi_alltoallv_init_f08ts_large_, PMPI_Alltoallv_init_c :
+    pmpir_alltoallv_init_c_f08ts_ pmpir_alltoallv_init_f08ts_large_
+);
+unsafe fn alltoallv_init_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        rdispls,
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
     self::alltoallw(sendbuf sendcounts sdispls sendtypes recvbuf recvcounts rdispls
     recvtypes comm;) ierror, MPI_Alltoallw : mpi_alltoallw_ mpi_alltoallw__
     mpi_alltoallw, PMPI_Alltoallw : pmpi_alltoallw_ pmpi_alltoallw__ pmpi_alltoallw
@@ -978,6 +3161,2055 @@ unsafe fn alltoallw_c_f08ts(
     )
 }
 export!(
+    self::ialltoallw(sendbuf sendcounts sdispls sendtypes recvbuf recvcounts rdispls
+    recvtypes comm request;) ierror, MPI_Ialltoallw : mpi_ialltoallw_ mpi_ialltoallw__
+    mpi_ialltoallw, PMPI_Ialltoallw : pmpi_ialltoallw_ pmpi_ialltoallw__ pmpi_ialltoallw
+);
+unsafe fn ialltoallw(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtypes: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtypes: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        sendcounts,
+        sdispls,
+        sendtypes,
+        buffer(recvbuf),
+        recvcounts,
+        rdispls,
+        recvtypes,
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ialltoallw_f08ts(sendbuf sendcounts sdispls sendtypes recvbuf recvcounts
+    rdispls recvtypes comm request;) ierror, MPI_Ialltoallw : mpi_ialltoallw_f08ts_,
+    PMPI_Ialltoallw : pmpir_ialltoallw_f08ts_
+);
+unsafe fn ialltoallw_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtypes: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtypes: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        sendtypes,
+        recvbuf,
+        recvcounts,
+        rdispls,
+        recvtypes,
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ialltoallw_c_f08ts(sendbuf sendcounts sdispls sendtypes recvbuf recvcounts
+    rdispls recvtypes comm request;) ierror, MPI_Ialltoallw_c : mpi_ialltoallw_c_f08ts_
+    mpi_ialltoallw_f08ts_large_, PMPI_Ialltoallw_c : pmpir_ialltoallw_c_f08ts_
+    pmpir_ialltoallw_f08ts_large_
+);
+unsafe fn ialltoallw_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtypes: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtypes: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        sendtypes,
+        recvbuf,
+        recvcounts,
+        rdispls,
+        recvtypes,
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::alltoallw_init(sendbuf sendcounts sdispls sendtypes recvbuf recvcounts rdispls
+    recvtypes comm info request;) ierror, MPI_Alltoallw_init : mpi_alltoallw_init_
+    mpi_alltoallw_init__ mpi_alltoallw_init, PMPI_Alltoallw_init : pmpi_alltoallw_init_
+    pmpi_alltoallw_init__ pmpi_alltoallw_init
+);
+unsafe fn alltoallw_init(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtypes: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtypes: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        sendcounts,
+        sdispls,
+        sendtypes,
+        buffer(recvbuf),
+        recvcounts,
+        rdispls,
+        recvtypes,
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::alltoallw_init_f08ts(sendbuf sendcounts sdispls sendtypes recvbuf recvcounts
+    rdispls recvtypes comm info request;) ierror, MPI_Alltoallw_init :
+    mpi_alltoallw_init_f08ts_, PMPI_Alltoallw_init : pmpir_alltoallw_init_f08ts_
+);
+unsafe fn alltoallw_init_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtypes: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtypes: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        sendtypes,
+        recvbuf,
+        recvcounts,
+        rdispls,
+        recvtypes,
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::alltoallw_init_c_f08ts(sendbuf sendcounts sdispls sendtypes recvbuf recvcounts
+    rdispls recvtypes comm info request;) ierror, MPI_Alltoallw_init_c :
+    mpi_alltoallw_init_c_f08ts_ mpi_alltoallw_init_f08ts_large_, PMPI_Alltoallw_init_c :
+    pmpir_alltoallw_init_c_f08ts_ pmpir_alltoallw_init_f08ts_large_
+);
+unsafe fn alltoallw_init_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtypes: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtypes: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        sendtypes,
+        recvbuf,
+        recvcounts,
+        rdispls,
+        recvtypes,
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::neighbor_allgather(sendbuf sendcount sendtype recvbuf recvcount recvtype comm;)
+    ierror, MPI_Neighbor_allgather : mpi_neighbor_allgather_ mpi_neighbor_allgather__
+    mpi_neighbor_allgather, PMPI_Neighbor_allgather : pmpi_neighbor_allgather_
+    pmpi_neighbor_allgather__ pmpi_neighbor_allgather
+);
+unsafe fn neighbor_allgather(
+    c: unsafe extern "C" fn(Address, i32, i32, Address, i32, i32, i32) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+    )
+}
+export!(
+    self::neighbor_allgather_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype
+    comm;) ierror, MPI_Neighbor_allgather : mpi_neighbor_allgather_f08ts_,
+    PMPI_Neighbor_allgather : pmpir_neighbor_allgather_f08ts_
+);
+unsafe fn neighbor_allgather_f08ts(
+    c: unsafe extern "C" fn(Address, i32, i32, Address, i32, i32, i32) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+) -> i32 {
+    let mut sendbuf = sections::Staged::new(sendbuf, false);
+    let mut recvbuf = sections::Staged::new(recvbuf, true);
+    c(
+        sendbuf.address(),
+        value(sendcount),
+        value(sendtype),
+        recvbuf.address(),
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+    )
+}
+export!(
+    self::neighbor_allgather_c_f08ts(sendbuf sendcount sendtype recvbuf recvcount
+    recvtype comm;) ierror, MPI_Neighbor_allgather_c : mpi_neighbor_allgather_c_f08ts_
+    mpi_neighbor_allgather_f08ts_large_, PMPI_Neighbor_allgather_c :
+    pmpir_neighbor_allgather_c_f08ts_ pmpir_neighbor_allgather_f08ts_large_
+);
+unsafe fn neighbor_allgather_c_f08ts(
+    c: unsafe extern "C" fn(Address, i64, i32, Address, i64, i32, i32) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+) -> i32 {
+    let mut sendbuf = sections::Staged::new(sendbuf, false);
+    let mut recvbuf = sections::Staged::new(recvbuf, true);
+    c(
+        sendbuf.address(),
+        value(sendcount),
+        value(sendtype),
+        recvbuf.address(),
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+    )
+}
+export!(
+    self::ineighbor_allgather(sendbuf sendcount sendtype recvbuf recvcount recvtype comm
+    request;) ierror, MPI_Ineighbor_allgather : mpi_ineighbor_allgather_
+    mpi_ineighbor_allgather__ mpi_ineighbor_allgather, PMPI_Ineighbor_allgather :
+    pmpi_ineighbor_allgather_ pmpi_ineighbor_allgather__ pmpi_ineighbor_allgather
+);
+unsafe fn ineighbor_allgather(
+    c: unsafe extern "C" fn(Address, i32, i32, Address, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ineighbor_allgather_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype
+    comm request;) ierror, MPI_Ineighbor_allgather : mpi_ineighbor_allgather_f08ts_,
+    PMPI_Ineighbor_allgather : pmpir_ineighbor_allgather_f08ts_
+);
+unsafe fn ineighbor_allgather_f08ts(
+    c: unsafe extern "C" fn(Address, i32, i32, Address, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ineighbor_allgather_c_f08ts(sendbuf sendcount sendtype recvbuf recvcount
+    recvtype comm request;) ierror, MPI_Ineighbor_allgather_c :
+    mpi_ineighbor_allgather_c_f08ts_ mpi_ineighbor_allgather_f08ts_large_,
+    PMPI_Ineighbor_allgather_c : pmpir_ineighbor_allgather_c_f08ts_
+    pmpir_ineighbor_allgather_f08ts_large_
+);
+unsafe fn ineighbor_allgather_c_f08ts(
+    c: unsafe extern "C" fn(Address, i64, i32, Address, i64, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::neighbor_allgather_init(sendbuf sendcount sendtype recvbuf recvcount recvtype
+    comm info request;) ierror, MPI_Neighbor_allgather_init :
+    mpi_neighbor_allgather_init_ mpi_neighbor_allgather_init__
+    mpi_neighbor_allgather_init, PMPI_Neighbor_allgather_init :
+    pmpi_neighbor_allgather_init_ pmpi_neighbor_allgather_init__
+    pmpi_neighbor_allgather_init
+);
+unsafe fn neighbor_allgather_init(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::neighbor_allgather_init_f08ts(sendbuf sendcount sendtype recvbuf recvcount
+    recvtype comm info request;) ierror, MPI_Neighbor_allgather_init :
+    mpi_neighbor_allgather_init_f08ts_, PMPI_Neighbor_allgather_init :
+    pmpir_neighbor_allgather_init_f08ts_
+);
+unsafe fn neighbor_allgather_init_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::neighbor_allgather_init_c_f08ts(sendbuf sendcount sendtype recvbuf recvcount
+    recvtype comm info request;) ierror, MPI_Neighbor_allgather_init_c :
+    mpi_neighbor_allgather_init_c_f08ts_ mpi_neighbor_allgather_init_f08ts_large_,
+    PMPI_Neighbor_allgather_init_c : pmpir_neighbor_allgather_init_c_f08ts_
+    pmpir_neighbor_allgather_init_f08ts_large_
+);
+unsafe fn neighbor_allgather_init_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i64,
+        i32,
+        Address,
+        i64,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::neighbor_allgatherv(sendbuf sendcount sendtype recvbuf recvcounts displs
+    recvtype comm;) ierror, MPI_Neighbor_allgatherv : mpi_neighbor_allgatherv_
+    mpi_neighbor_allgatherv__ mpi_neighbor_allgatherv, PMPI_Neighbor_allgatherv :
+    pmpi_neighbor_allgatherv_ pmpi_neighbor_allgatherv__ pmpi_neighbor_allgatherv
+);
+unsafe fn neighbor_allgatherv(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    comm: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(comm),
+    )
+}
+export!(
+    self::neighbor_allgatherv_f08ts(sendbuf sendcount sendtype recvbuf recvcounts displs
+    recvtype comm;) ierror, MPI_Neighbor_allgatherv : mpi_neighbor_allgatherv_f08ts_,
+    PMPI_Neighbor_allgatherv : pmpir_neighbor_allgatherv_f08ts_
+);
+unsafe fn neighbor_allgatherv_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    comm: Address,
+) -> i32 {
+    let mut sendbuf = sections::Staged::new(sendbuf, false);
+    let mut recvbuf = sections::Staged::new(recvbuf, true);
+    c(
+        sendbuf.address(),
+        value(sendcount),
+        value(sendtype),
+        recvbuf.address(),
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(comm),
+    )
+}
+export!(
+    self::neighbor_allgatherv_c_f08ts(sendbuf sendcount sendtype recvbuf recvcounts
+    displs recvtype comm;) ierror, MPI_Neighbor_allgatherv_c :
+    mpi_neighbor_allgatherv_c_f08ts_ mpi_neighbor_allgatherv_f08ts_large_,
+    PMPI_Neighbor_allgatherv_c : pmpir_neighbor_allgatherv_c_f08ts_
+    pmpir_neighbor_allgatherv_f08ts_large_
+);
+unsafe fn neighbor_allgatherv_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i64,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    comm: Address,
+) -> i32 {
+    let mut sendbuf = sections::Staged::new(sendbuf, false);
+    let mut recvbuf = sections::Staged::new(recvbuf, true);
+    c(
+        sendbuf.address(),
+        value(sendcount),
+        value(sendtype),
+        recvbuf.address(),
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(comm),
+    )
+}
+export!(
+    self::ineighbor_allgatherv(sendbuf sendcount sendtype recvbuf recvcounts displs
+    recvtype comm request;) ierror, MPI_Ineighbor_allgatherv : mpi_ineighbor_allgatherv_
+    mpi_ineighbor_allgatherv__ mpi_ineighbor_allgatherv, PMPI_Ineighbor_allgatherv :
+    pmpi_ineighbor_allgatherv_ pmpi_ineighbor_allgatherv__ pmpi_ineighbor_allgatherv
+);
+unsafe fn ineighbor_allgatherv(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ineighbor_allgatherv_f08ts(sendbuf sendcount sendtype recvbuf recvcounts displs
+    recvtype comm request;) ierror, MPI_Ineighbor_allgatherv :
+    mpi_ineighbor_allgatherv_f08ts_, PMPI_Ineighbor_allgatherv :
+    pmpir_ineighbor_allgatherv_f08ts_
+);
+unsafe fn ineighbor_allgatherv_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ineighbor_allgatherv_c_f08ts(sendbuf sendcount sendtype recvbuf recvcounts
+    displs recvtype comm request;) ierror, MPI_Ineighbor_allgatherv_c :
+    mpi_ineighbor_allgatherv_c_f08ts_ mpi_ineighbor_allgatherv_f08ts_large_,
+    PMPI_Ineighbor_allgatherv_c : pmpir_ineighbor_allgatherv_c_f08ts_
+    pmpir_ineighbor_allgatherv_f08ts_large_
+);
+unsafe fn ineighbor_allgatherv_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i64,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::neighbor_allgatherv_init(sendbuf sendcount sendtype recvbuf recvcounts displs
+    recvtype comm info request;) ierror, MPI_Neighbor_allgatherv_init :
+    mpi_neighbor_allgatherv_init_ mpi_neighbor_allgatherv_init__
+    mpi_neighbor_allgatherv_init, PMPI_Neighbor_allgatherv_init :
+    pmpi_neighbor_allgatherv_init_ pmpi_neighbor_allgatherv_init__
+    pmpi_neighbor_allgatherv_init
+);
+unsafe fn neighbor_allgatherv_init(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::neighbor_allgatherv_init_f08ts(sendbuf sendcount sendtype recvbuf recvcounts
+    displs recvtype comm info request;) ierror, MPI_Neighbor_allgatherv_init :
+    mpi_neighbor_allgatherv_init_f08ts_, PMPI_Neighbor_allgatherv_init :
+    pmpir_neighbor_allgatherv_init_f08ts_
+);
+unsafe fn neighbor_allgatherv_init_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::neighbor_allgatherv_init_c_f08ts(sendbuf sendcount sendtype recvbuf recvcounts
+    displs recvtype comm info request;) ierror, MPI_Neighbor_allgatherv_init_c :
+    mpi_neighbor_allgatherv_init_c_f08ts_ mpi_neighbor_allgatherv_init_f08ts_large_,
+    PMPI_Neighbor_allgatherv_init_c : pmpir_neighbor_allgatherv_init_c_f08ts_
+    pmpir_neighbor_allgatherv_init_f08ts_large_
+);
+unsafe fn neighbor_allgatherv_init_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i64,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    displs: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        displs,
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::neighbor_alltoall(sendbuf sendcount sendtype recvbuf recvcount recvtype comm;)
+    ierror, MPI_Neighbor_alltoall : mpi_neighbor_alltoall_ mpi_neighbor_alltoall__
+    mpi_neighbor_alltoall, PMPI_Neighbor_alltoall : pmpi_neighbor_alltoall_
+    pmpi_neighbor_alltoall__ pmpi_neighbor_alltoall
+);
+unsafe fn neighbor_alltoall(
+    c: unsafe extern "C" fn(Address, i32, i32, Address, i32, i32, i32) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+    )
+}
+export!(
+    self::neighbor_alltoall_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype
+    comm;) ierror, MPI_Neighbor_alltoall : mpi_neighbor_alltoall_f08ts_,
+    PMPI_Neighbor_alltoall : pmpir_neighbor_alltoall_f08ts_
+);
+unsafe fn neighbor_alltoall_f08ts(
+    c: unsafe extern "C" fn(Address, i32, i32, Address, i32, i32, i32) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+) -> i32 {
+    let mut sendbuf = sections::Staged::new(sendbuf, false);
+    let mut recvbuf = sections::Staged::new(recvbuf, true);
+    c(
+        sendbuf.address(),
+        value(sendcount),
+        value(sendtype),
+        recvbuf.address(),
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+    )
+}
+export!(
+    self::neighbor_alltoall_c_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype
+    comm;) ierror, MPI_Neighbor_alltoall_c : mpi_neighbor_alltoall_c_f08ts_
+    mpi_neighbor_alltoall_f08ts_large_, PMPI_Neighbor_alltoall_c :
+    pmpir_neighbor_alltoall_c_f08ts_ pmpir_neighbor_alltoall_f08ts_large_
+);
+unsafe fn neighbor_alltoall_c_f08ts(
+    c: unsafe extern "C" fn(Address, i64, i32, Address, i64, i32, i32) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+) -> i32 {
+    let mut sendbuf = sections::Staged::new(sendbuf, false);
+    let mut recvbuf = sections::Staged::new(recvbuf, true);
+    c(
+        sendbuf.address(),
+        value(sendcount),
+        value(sendtype),
+        recvbuf.address(),
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+    )
+}
+export!(
+    self::ineighbor_alltoall(sendbuf sendcount sendtype recvbuf recvcount recvtype comm
+    request;) ierror, MPI_Ineighbor_alltoall : mpi_ineighbor_alltoall_
+    mpi_ineighbor_alltoall__ mpi_ineighbor_alltoall, PMPI_Ineighbor_alltoall :
+    pmpi_ineighbor_alltoall_ pmpi_ineighbor_alltoall__ pmpi_ineighbor_alltoall
+);
+unsafe fn ineighbor_alltoall(
+    c: unsafe extern "C" fn(Address, i32, i32, Address, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ineighbor_alltoall_f08ts(sendbuf sendcount sendtype recvbuf recvcount recvtype
+    comm request;) ierror, MPI_Ineighbor_alltoall : mpi_ineighbor_alltoall_f08ts_,
+    PMPI_Ineighbor_alltoall : pmpir_ineighbor_alltoall_f08ts_
+);
+unsafe fn ineighbor_alltoall_f08ts(
+    c: unsafe extern "C" fn(Address, i32, i32, Address, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ineighbor_alltoall_c_f08ts(sendbuf sendcount sendtype recvbuf recvcount
+    recvtype comm request;) ierror, MPI_Ineighbor_alltoall_c :
+    mpi_ineighbor_alltoall_c_f08ts_ mpi_ineighbor_alltoall_f08ts_large_,
+    PMPI_Ineighbor_alltoall_c : pmpir_ineighbor_alltoall_c_f08ts_
+    pmpir_ineighbor_alltoall_f08ts_large_
+);
+unsafe fn ineighbor_alltoall_c_f08ts(
+    c: unsafe extern "C" fn(Address, i64, i32, Address, i64, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::neighbor_alltoall_init(sendbuf sendcount sendtype recvbuf recvcount recvtype
+    comm info request;) ierror, MPI_Neighbor_alltoall_init : mpi_neighbor_alltoall_init_
+    mpi_neighbor_alltoall_init__ mpi_neighbor_alltoall_init, PMPI_Neighbor_alltoall_init
+    : pmpi_neighbor_alltoall_init_ pmpi_neighbor_alltoall_init__
+    pmpi_neighbor_alltoall_init
+);
+unsafe fn neighbor_alltoall_init(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        value(sendcount),
+        value(sendtype),
+        buffer(recvbuf),
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::neighbor_alltoall_init_f08ts(sendbuf sendcount sendtype recvbuf recvcount
+    recvtype comm info request;) ierror, MPI_Neighbor_alltoall_init :
+    mpi_neighbor_alltoall_init_f08ts_, PMPI_Neighbor_alltoall_init :
+    pmpir_neighbor_alltoall_init_f08ts_
+);
+unsafe fn neighbor_alltoall_init_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i32,
+        i32,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::neighbor_alltoall_init_c_f08ts(sendbuf sendcount sendtype recvbuf recvcount
+    recvtype comm info request;) ierror, MPI_Neighbor_alltoall_init_c :
+    mpi_neighbor_alltoall_init_c_f08ts_ mpi_neighbor_alltoall_init_f08ts_large_,
+    PMPI_Neighbor_alltoall_init_c : pmpir_neighbor_alltoall_init_c_f08ts_
+    pmpir_neighbor_alltoall_init_f08ts_large_
+);
+unsafe fn neighbor_alltoall_init_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        i64,
+        i32,
+        Address,
+        i64,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcount: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        value(sendcount),
+        value(sendtype),
+        recvbuf,
+        value(recvcount),
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::neighbor_alltoallv(sendbuf sendcounts sdispls sendtype recvbuf recvcounts
+    rdispls recvtype comm;) ierror, MPI_Neighbor_alltoallv : mpi_neighbor_alltoallv_
+    mpi_neighbor_alltoallv__ mpi_neighbor_alltoallv, PMPI_Neighbor_alltoallv :
+    pmpi_neighbor_alltoallv_ pmpi_neighbor_alltoallv__ pmpi_neighbor_alltoallv
+);
+unsafe fn neighbor_alltoallv(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtype: Address,
+    comm: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        sendcounts,
+        sdispls,
+        value(sendtype),
+        buffer(recvbuf),
+        recvcounts,
+        rdispls,
+        value(recvtype),
+        value(comm),
+    )
+}
+export!(
+    self::neighbor_alltoallv_f08ts(sendbuf sendcounts sdispls sendtype recvbuf recvcounts
+    rdispls recvtype comm;) ierror, MPI_Neighbor_alltoallv :
+    mpi_neighbor_alltoallv_f08ts_, PMPI_Neighbor_alltoallv :
+    pmpir_neighbor_alltoallv_f08ts_
+);
+unsafe fn neighbor_alltoallv_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtype: Address,
+    comm: Address,
+) -> i32 {
+    let mut sendbuf = sections::Staged::new(sendbuf, false);
+    let mut recvbuf = sections::Staged::new(recvbuf, true);
+    c(
+        sendbuf.address(),
+        sendcounts,
+        sdispls,
+        value(sendtype),
+        recvbuf.address(),
+        recvcounts,
+        rdispls,
+        value(recvtype),
+        value(comm),
+    )
+}
+export!(
+    self::neighbor_alltoallv_c_f08ts(sendbuf sendcounts sdispls sendtype recvbuf
+    recvcounts rdispls recvtype comm;) ierror, MPI_Neighbor_alltoallv_c :
+    mpi_neighbor_alltoallv_c_f08ts_ mpi_neighbor_alltoallv_f08ts_large_,
+    PMPI_Neighbor_alltoallv_c : pmpir_neighbor_alltoallv_c_f08ts_
+    pmpir_neighbor_alltoallv_f08ts_large_
+);
+unsafe fn neighbor_alltoallv_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtype: Address,
+    comm: Address,
+) -> i32 {
+    let mut sendbuf = sections::Staged::new(sendbuf, false);
+    let mut recvbuf = sections::Staged::new(recvbuf, true);
+    c(
+        sendbuf.address(),
+        sendcounts,
+        sdispls,
+        value(sendtype),
+        recvbuf.address(),
+        recvcounts,
+        rdispls,
+        value(recvtype),
+        value(comm),
+    )
+}
+export!(
+    self::ineighbor_alltoallv(sendbuf sendcounts sdispls sendtype recvbuf recvcounts
+    rdispls recvtype comm request;) ierror, MPI_Ineighbor_alltoallv :
+    mpi_ineighbor_alltoallv_ mpi_ineighbor_alltoallv__ mpi_ineighbor_alltoallv,
+    PMPI_Ineighbor_alltoallv : pmpi_ineighbor_alltoallv_ pmpi_ineighbor_alltoallv__
+    pmpi_ineighbor_alltoallv
+);
+unsafe fn ineighbor_alltoallv(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        sendcounts,
+        sdispls,
+        value(sendtype),
+        buffer(recvbuf),
+        recvcounts,
+        rdispls,
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ineighbor_alltoallv_f08ts(sendbuf sendcounts sdispls sendtype recvbuf
+    recvcounts rdispls recvtype comm request;) ierror, MPI_Ineighbor_alltoallv :
+    mpi_ineighbor_alltoallv_f08ts_, PMPI_Ineighbor_alltoallv :
+    pmpir_ineighbor_alltoallv_f08ts_
+);
+unsafe fn ineighbor_alltoallv_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        rdispls,
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ineighbor_alltoallv_c_f08ts(sendbuf sendcounts sdispls sendtype recvbuf
+    recvcounts rdispls recvtype comm request;) ierror, MPI_Ineighbor_alltoallv_c :
+    mpi_ineighbor_alltoallv_c_f08ts_ mpi_ineighbor_alltoallv_f08ts_large_,
+    PMPI_Ineighbor_alltoallv_c : pmpir_ineighbor_alltoallv_c_f08ts_
+    pmpir_ineighbor_alltoallv_f08ts_large_
+);
+unsafe fn ineighbor_alltoallv_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtype: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        rdispls,
+        value(recvtype),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::neighbor_alltoallv_init(sendbuf sendcounts sdispls sendtype recvbuf recvcounts
+    rdispls recvtype comm info request;) ierror, MPI_Neighbor_alltoallv_init :
+    mpi_neighbor_alltoallv_init_ mpi_neighbor_alltoallv_init__
+    mpi_neighbor_alltoallv_init, PMPI_Neighbor_alltoallv_init :
+    pmpi_neighbor_alltoallv_init_ pmpi_neighbor_alltoallv_init__
+    pmpi_neighbor_alltoallv_init
+);
+unsafe fn neighbor_alltoallv_init(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        sendcounts,
+        sdispls,
+        value(sendtype),
+        buffer(recvbuf),
+        recvcounts,
+        rdispls,
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::neighbor_alltoallv_init_f08ts(sendbuf sendcounts sdispls sendtype recvbuf
+    recvcounts rdispls recvtype comm info request;) ierror, MPI_Neighbor_alltoallv_init :
+    mpi_neighbor_alltoallv_init_f08ts_, PMPI_Neighbor_alltoallv_init :
+    pmpir_neighbor_alltoallv_init_f08ts_
+);
+unsafe fn neighbor_alltoallv_init_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        rdispls,
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::neighbor_alltoallv_init_c_f08ts(sendbuf sendcounts sdispls sendtype recvbuf
+    recvcounts rdispls recvtype comm info request;) ierror, MPI_Neighbor_alltoallv_init_c
+    : mpi_neighbor_alltoallv_init_c_f08ts_ mpi_neighbor_alltoallv_init_f08ts_large_,
+    PMPI_Neighbor_alltoallv_init_c : pmpir_neighbor_alltoallv_init_c_f08ts_
+    pmpir_neighbor_alltoallv_init_f08ts_large_
+);
+unsafe fn neighbor_alltoallv_init_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtype: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtype: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        value(sendtype),
+        recvbuf,
+        recvcounts,
+        rdispls,
+        value(recvtype),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::neighbor_alltoallw(sendbuf sendcounts sdispls sendtypes recvbuf recvcounts
+    rdispls recvtypes comm;) ierror, MPI_Neighbor_alltoallw : mpi_neighbor_alltoallw_
+    mpi_neighbor_alltoallw__ mpi_neighbor_alltoallw, PMPI_Neighbor_alltoallw :
+    pmpi_neighbor_alltoallw_ pmpi_neighbor_alltoallw__ pmpi_neighbor_alltoallw
+);
+unsafe fn neighbor_alltoallw(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        i32,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtypes: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtypes: Address,
+    comm: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        sendcounts,
+        sdispls,
+        sendtypes,
+        buffer(recvbuf),
+        recvcounts,
+        rdispls,
+        recvtypes,
+        value(comm),
+    )
+}
+export!(
+    self::neighbor_alltoallw_f08ts(sendbuf sendcounts sdispls sendtypes recvbuf
+    recvcounts rdispls recvtypes comm;) ierror, MPI_Neighbor_alltoallw :
+    mpi_neighbor_alltoallw_f08ts_, PMPI_Neighbor_alltoallw :
+    pmpir_neighbor_alltoallw_f08ts_
+);
+unsafe fn neighbor_alltoallw_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        i32,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtypes: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtypes: Address,
+    comm: Address,
+) -> i32 {
+    let mut sendbuf = sections::Staged::new(sendbuf, false);
+    let mut recvbuf = sections::Staged::new(recvbuf, true);
+    c(
+        sendbuf.address(),
+        sendcounts,
+        sdispls,
+        sendtypes,
+        recvbuf.address(),
+        recvcounts,
+        rdispls,
+        recvtypes,
+        value(comm),
+    )
+}
+export!(
+    self::neighbor_alltoallw_c_f08ts(sendbuf sendcounts sdispls sendtypes recvbuf
+    recvcounts rdispls recvtypes comm;) ierror, MPI_Neighbor_alltoallw_c :
+    mpi_neighbor_alltoallw_c_f08ts_ mpi_neighbor_alltoallw_f08ts_large_,
+    PMPI_Neighbor_alltoallw_c : pmpir_neighbor_alltoallw_c_f08ts_
+    pmpir_neighbor_alltoallw_f08ts_large_
+);
+unsafe fn neighbor_alltoallw_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        i32,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtypes: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtypes: Address,
+    comm: Address,
+) -> i32 {
+    let mut sendbuf = sections::Staged::new(sendbuf, false);
+    let mut recvbuf = sections::Staged::new(recvbuf, true);
+    c(
+        sendbuf.address(),
+        sendcounts,
+        sdispls,
+        sendtypes,
+        recvbuf.address(),
+        recvcounts,
+        rdispls,
+        recvtypes,
+        value(comm),
+    )
+}
+export!(
+    self::ineighbor_alltoallw(sendbuf sendcounts sdispls sendtypes recvbuf recvcounts
+    rdispls recvtypes comm request;) ierror, MPI_Ineighbor_alltoallw :
+    mpi_ineighbor_alltoallw_ mpi_ineighbor_alltoallw__ mpi_ineighbor_alltoallw,
+    PMPI_Ineighbor_alltoallw : pmpi_ineighbor_alltoallw_ pmpi_ineighbor_alltoallw__
+    pmpi_ineighbor_alltoallw
+);
+unsafe fn ineighbor_alltoallw(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtypes: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtypes: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        sendcounts,
+        sdispls,
+        sendtypes,
+        buffer(recvbuf),
+        recvcounts,
+        rdispls,
+        recvtypes,
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ineighbor_alltoallw_f08ts(sendbuf sendcounts sdispls sendtypes recvbuf
+    recvcounts rdispls recvtypes comm request;) ierror, MPI_Ineighbor_alltoallw :
+    mpi_ineighbor_alltoallw_f08ts_, PMPI_Ineighbor_alltoallw :
+    pmpir_ineighbor_alltoallw_f08ts_
+);
+unsafe fn ineighbor_alltoallw_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtypes: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtypes: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        sendtypes,
+        recvbuf,
+        recvcounts,
+        rdispls,
+        recvtypes,
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ineighbor_alltoallw_c_f08ts(sendbuf sendcounts sdispls sendtypes recvbuf
+    recvcounts rdispls recvtypes comm request;) ierror, MPI_Ineighbor_alltoallw_c :
+    mpi_ineighbor_alltoallw_c_f08ts_ mpi_ineighbor_alltoallw_f08ts_large_,
+    PMPI_Ineighbor_alltoallw_c : pmpir_ineighbor_alltoallw_c_f08ts_
+    pmpir_ineighbor_alltoallw_f08ts_large_
+);
+unsafe fn ineighbor_alltoallw_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtypes: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtypes: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        sendtypes,
+        recvbuf,
+        recvcounts,
+        rdispls,
+        recvtypes,
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::neighbor_alltoallw_init(sendbuf sendcounts sdispls sendtypes recvbuf recvcounts
+    rdispls recvtypes comm info request;) ierror, MPI_Neighbor_alltoallw_init :
+    mpi_neighbor_alltoallw_init_ mpi_neighbor_alltoallw_init__
+    mpi_neighbor_alltoallw_init, PMPI_Neighbor_alltoallw_init :
+    pmpi_neighbor_alltoallw_init_ pmpi_neighbor_alltoallw_init__
+    pmpi_neighbor_alltoallw_init
+);
+unsafe fn neighbor_alltoallw_init(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtypes: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtypes: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        sendcounts,
+        sdispls,
+        sendtypes,
+        buffer(recvbuf),
+        recvcounts,
+        rdispls,
+        recvtypes,
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::neighbor_alltoallw_init_f08ts(sendbuf sendcounts sdispls sendtypes recvbuf
+    recvcounts rdispls recvtypes comm info request;) ierror, MPI_Neighbor_alltoallw_init
+    : mpi_neighbor_alltoallw_init_f08ts_, PMPI_Neighbor_alltoallw_init :
+    pmpir_neighbor_alltoallw_init_f08ts_
+);
+unsafe fn neighbor_alltoallw_init_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtypes: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtypes: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        sendtypes,
+        recvbuf,
+        recvcounts,
+        rdispls,
+        recvtypes,
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::neighbor_alltoallw_init_c_f08ts(sendbuf sendcounts sdispls sendtypes recvbuf
+    recvcounts rdispls recvtypes comm info request;) ierror,
+    MPI_Neighbor_alltoallw_init_c : mpi_neighbor_alltoallw_init_c_f08ts_
+    mpi_neighbor_alltoallw_init_f08ts_large_, PMPI_Neighbor_alltoallw_init_c :
+    pmpir_neighbor_alltoallw_init_c_f08ts_ pmpir_neighbor_alltoallw_init_f08ts_large_
+);
+unsafe fn neighbor_alltoallw_init_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    sendcounts: Address,
+    sdispls: Address,
+    sendtypes: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    rdispls: Address,
+    recvtypes: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        sendtypes,
+        recvbuf,
+        recvcounts,
+        rdispls,
+        recvtypes,
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
     self::reduce(sendbuf recvbuf count datatype op root comm;) ierror, MPI_Reduce :
     mpi_reduce_ mpi_reduce__ mpi_reduce, PMPI_Reduce : pmpi_reduce_ pmpi_reduce__
     pmpi_reduce
@@ -1056,6 +5288,211 @@ unsafe fn reduce_c_f08ts(
     )
 }
 export!(
+    self::ireduce(sendbuf recvbuf count datatype op root comm request;) ierror,
+    MPI_Ireduce : mpi_ireduce_ mpi_ireduce__ mpi_ireduce, PMPI_Ireduce : pmpi_ireduce_
+    pmpi_ireduce__ pmpi_ireduce
+);
+unsafe fn ireduce(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        buffer(recvbuf),
+        value(count),
+        value(datatype),
+        value(op),
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ireduce_f08ts(sendbuf recvbuf count datatype op root comm request;) ierror,
+    MPI_Ireduce : mpi_ireduce_f08ts_, PMPI_Ireduce : pmpir_ireduce_f08ts_
+);
+unsafe fn ireduce_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        recvbuf,
+        value(count),
+        value(datatype),
+        value(op),
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ireduce_c_f08ts(sendbuf recvbuf count datatype op root comm request;) ierror,
+    MPI_Ireduce_c : mpi_ireduce_c_f08ts_ mpi_ireduce_f08ts_large_, PMPI_Ireduce_c :
+    pmpir_ireduce_c_f08ts_ pmpir_ireduce_f08ts_large_
+);
+unsafe fn ireduce_c_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i64, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    root: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        recvbuf,
+        value(count),
+        value(datatype),
+        value(op),
+        value(root),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::reduce_init(sendbuf recvbuf count datatype op root comm info request;) ierror,
+    MPI_Reduce_init : mpi_reduce_init_ mpi_reduce_init__ mpi_reduce_init,
+    PMPI_Reduce_init : pmpi_reduce_init_ pmpi_reduce_init__ pmpi_reduce_init
+);
+unsafe fn reduce_init(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        buffer(recvbuf),
+        value(count),
+        value(datatype),
+        value(op),
+        value(root),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::reduce_init_f08ts(sendbuf recvbuf count datatype op root comm info request;)
+    ierror, MPI_Reduce_init : mpi_reduce_init_f08ts_, PMPI_Reduce_init :
+    pmpir_reduce_init_f08ts_
+);
+unsafe fn reduce_init_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        recvbuf,
+        value(count),
+        value(datatype),
+        value(op),
+        value(root),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::reduce_init_c_f08ts(sendbuf recvbuf count datatype op root comm info request;)
+    ierror, MPI_Reduce_init_c : mpi_reduce_init_c_f08ts_ mpi_reduce_init_f08ts_large_,
+    PMPI_Reduce_init_c : pmpir_reduce_init_c_f08ts_ pmpir_reduce_init_f08ts_large_
+);
+unsafe fn reduce_init_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        i64,
+        i32,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    root: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        recvbuf,
+        value(count),
+        value(datatype),
+        value(op),
+        value(root),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
     self::allreduce(sendbuf recvbuf count datatype op comm;) ierror, MPI_Allreduce :
     mpi_allreduce_ mpi_allreduce__ mpi_allreduce, PMPI_Allreduce : pmpi_allreduce_
     pmpi_allreduce__ pmpi_allreduce
@@ -1125,6 +5562,154 @@ unsafe fn allreduce_c_f08ts(
         value(datatype),
         value(op),
         value(comm),
+    )
+}
+export!(
+    self::iallreduce(sendbuf recvbuf count datatype op comm request;) ierror,
+    MPI_Iallreduce : mpi_iallreduce_ mpi_iallreduce__ mpi_iallreduce, PMPI_Iallreduce :
+    pmpi_iallreduce_ pmpi_iallreduce__ pmpi_iallreduce
+);
+unsafe fn iallreduce(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        buffer(recvbuf),
+        value(count),
+        value(datatype),
+        value(op),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::iallreduce_f08ts(sendbuf recvbuf count datatype op comm request;) ierror,
+    MPI_Iallreduce : mpi_iallreduce_f08ts_, PMPI_Iallreduce : pmpir_iallreduce_f08ts_
+);
+unsafe fn iallreduce_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(sendbuf, recvbuf, value(count), value(datatype), value(op), value(comm), request)
+}
+export!(
+    self::iallreduce_c_f08ts(sendbuf recvbuf count datatype op comm request;) ierror,
+    MPI_Iallreduce_c : mpi_iallreduce_c_f08ts_ mpi_iallreduce_f08ts_large_,
+    PMPI_Iallreduce_c : pmpir_iallreduce_c_f08ts_ pmpir_iallreduce_f08ts_large_
+);
+unsafe fn iallreduce_c_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i64, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(sendbuf, recvbuf, value(count), value(datatype), value(op), value(comm), request)
+}
+export!(
+    self::allreduce_init(sendbuf recvbuf count datatype op comm info request;) ierror,
+    MPI_Allreduce_init : mpi_allreduce_init_ mpi_allreduce_init__ mpi_allreduce_init,
+    PMPI_Allreduce_init : pmpi_allreduce_init_ pmpi_allreduce_init__ pmpi_allreduce_init
+);
+unsafe fn allreduce_init(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        buffer(recvbuf),
+        value(count),
+        value(datatype),
+        value(op),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::allreduce_init_f08ts(sendbuf recvbuf count datatype op comm info request;)
+    ierror, MPI_Allreduce_init : mpi_allreduce_init_f08ts_, PMPI_Allreduce_init :
+    pmpir_allreduce_init_f08ts_
+);
+unsafe fn allreduce_init_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        recvbuf,
+        value(count),
+        value(datatype),
+        value(op),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::allreduce_init_c_f08ts(sendbuf recvbuf count datatype op comm info request;)
+    ierror, MPI_Allreduce_init_c : mpi_allreduce_init_c_f08ts_
+    mpi_allreduce_init_f08ts_large_, PMPI_Allreduce_init_c :
+    pmpir_allreduce_init_c_f08ts_ pmpir_allreduce_init_f08ts_large_
+);
+unsafe fn allreduce_init_c_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i64, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        recvbuf,
+        value(count),
+        value(datatype),
+        value(op),
+        value(comm),
+        value(info),
+        request,
     )
 }
 export!(
@@ -1203,6 +5788,177 @@ unsafe fn reduce_scatter_block_c_f08ts(
     )
 }
 export!(
+    self::ireduce_scatter_block(sendbuf recvbuf recvcount datatype op comm request;)
+    ierror, MPI_Ireduce_scatter_block : mpi_ireduce_scatter_block_
+    mpi_ireduce_scatter_block__ mpi_ireduce_scatter_block, PMPI_Ireduce_scatter_block :
+    pmpi_ireduce_scatter_block_ pmpi_ireduce_scatter_block__ pmpi_ireduce_scatter_block
+);
+unsafe fn ireduce_scatter_block(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        buffer(recvbuf),
+        value(recvcount),
+        value(datatype),
+        value(op),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ireduce_scatter_block_f08ts(sendbuf recvbuf recvcount datatype op comm
+    request;) ierror, MPI_Ireduce_scatter_block : mpi_ireduce_scatter_block_f08ts_,
+    PMPI_Ireduce_scatter_block : pmpir_ireduce_scatter_block_f08ts_
+);
+unsafe fn ireduce_scatter_block_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        recvbuf,
+        value(recvcount),
+        value(datatype),
+        value(op),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ireduce_scatter_block_c_f08ts(sendbuf recvbuf recvcount datatype op comm
+    request;) ierror, MPI_Ireduce_scatter_block_c : mpi_ireduce_scatter_block_c_f08ts_
+    mpi_ireduce_scatter_block_f08ts_large_, PMPI_Ireduce_scatter_block_c :
+    pmpir_ireduce_scatter_block_c_f08ts_ pmpir_ireduce_scatter_block_f08ts_large_
+);
+unsafe fn ireduce_scatter_block_c_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i64, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        recvbuf,
+        value(recvcount),
+        value(datatype),
+        value(op),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::reduce_scatter_block_init(sendbuf recvbuf recvcount datatype op comm info
+    request;) ierror, MPI_Reduce_scatter_block_init : mpi_reduce_scatter_block_init_
+    mpi_reduce_scatter_block_init__ mpi_reduce_scatter_block_init,
+    PMPI_Reduce_scatter_block_init : pmpi_reduce_scatter_block_init_
+    pmpi_reduce_scatter_block_init__ pmpi_reduce_scatter_block_init
+);
+unsafe fn reduce_scatter_block_init(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        buffer(recvbuf),
+        value(recvcount),
+        value(datatype),
+        value(op),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::reduce_scatter_block_init_f08ts(sendbuf recvbuf recvcount datatype op comm info
+    request;) ierror, MPI_Reduce_scatter_block_init :
+    mpi_reduce_scatter_block_init_f08ts_, PMPI_Reduce_scatter_block_init :
+    pmpir_reduce_scatter_block_init_f08ts_
+);
+unsafe fn reduce_scatter_block_init_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        recvbuf,
+        value(recvcount),
+        value(datatype),
+        value(op),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::reduce_scatter_block_init_c_f08ts(sendbuf recvbuf recvcount datatype op comm
+    info request;) ierror, MPI_Reduce_scatter_block_init_c :
+    mpi_reduce_scatter_block_init_c_f08ts_ mpi_reduce_scatter_block_init_f08ts_large_,
+    PMPI_Reduce_scatter_block_init_c : pmpir_reduce_scatter_block_init_c_f08ts_
+    pmpir_reduce_scatter_block_init_f08ts_large_
+);
+unsafe fn reduce_scatter_block_init_c_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i64, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    recvcount: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        recvbuf,
+        value(recvcount),
+        value(datatype),
+        value(op),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
     self::reduce_scatter(sendbuf recvbuf recvcounts datatype op comm;) ierror,
     MPI_Reduce_scatter : mpi_reduce_scatter_ mpi_reduce_scatter__ mpi_reduce_scatter,
     PMPI_Reduce_scatter : pmpi_reduce_scatter_ pmpi_reduce_scatter__ pmpi_reduce_scatter
@@ -1277,6 +6033,185 @@ unsafe fn reduce_scatter_c_f08ts(
     )
 }
 export!(
+    self::ireduce_scatter(sendbuf recvbuf recvcounts datatype op comm request;) ierror,
+    MPI_Ireduce_scatter : mpi_ireduce_scatter_ mpi_ireduce_scatter__ mpi_ireduce_scatter,
+    PMPI_Ireduce_scatter : pmpi_ireduce_scatter_ pmpi_ireduce_scatter__
+    pmpi_ireduce_scatter
+);
+unsafe fn ireduce_scatter(
+    c: unsafe extern "C" fn(Address, Address, Address, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        buffer(recvbuf),
+        recvcounts,
+        value(datatype),
+        value(op),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::ireduce_scatter_f08ts(sendbuf recvbuf recvcounts datatype op comm request;)
+    ierror, MPI_Ireduce_scatter : mpi_ireduce_scatter_f08ts_, PMPI_Ireduce_scatter :
+    pmpir_ireduce_scatter_f08ts_
+);
+unsafe fn ireduce_scatter_f08ts(
+    c: unsafe extern "C" fn(Address, Address, Address, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(sendbuf, recvbuf, recvcounts, value(datatype), value(op), value(comm), request)
+}
+export!(
+    self::ireduce_scatter_c_f08ts(sendbuf recvbuf recvcounts datatype op comm request;)
+    ierror, MPI_Ireduce_scatter_c : mpi_ireduce_scatter_c_f08ts_
+    mpi_ireduce_scatter_f08ts_large_, PMPI_Ireduce_scatter_c :
+    pmpir_ireduce_scatter_c_f08ts_ pmpir_ireduce_scatter_f08ts_large_
+);
+unsafe fn ireduce_scatter_c_f08ts(
+    c: unsafe extern "C" fn(Address, Address, Address, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(sendbuf, recvbuf, recvcounts, value(datatype), value(op), value(comm), request)
+}
+export!(
+    self::reduce_scatter_init(sendbuf recvbuf recvcounts datatype op comm info request;)
+    ierror, MPI_Reduce_scatter_init : mpi_reduce_scatter_init_ mpi_reduce_scatter_init__
+    mpi_reduce_scatter_init, PMPI_Reduce_scatter_init : pmpi_reduce_scatter_init_
+    pmpi_reduce_scatter_init__ pmpi_reduce_scatter_init
+);
+unsafe fn reduce_scatter_init(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        buffer(recvbuf),
+        recvcounts,
+        value(datatype),
+        value(op),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::reduce_scatter_init_f08ts(sendbuf recvbuf recvcounts datatype op comm info
+    request;) ierror, MPI_Reduce_scatter_init : mpi_reduce_scatter_init_f08ts_,
+    PMPI_Reduce_scatter_init : pmpir_reduce_scatter_init_f08ts_
+);
+unsafe fn reduce_scatter_init_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        recvbuf,
+        recvcounts,
+        value(datatype),
+        value(op),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::reduce_scatter_init_c_f08ts(sendbuf recvbuf recvcounts datatype op comm info
+    request;) ierror, MPI_Reduce_scatter_init_c : mpi_reduce_scatter_init_c_f08ts_
+    mpi_reduce_scatter_init_f08ts_large_, PMPI_Reduce_scatter_init_c :
+    pmpir_reduce_scatter_init_c_f08ts_ pmpir_reduce_scatter_init_f08ts_large_
+);
+unsafe fn reduce_scatter_init_c_f08ts(
+    c: unsafe extern "C" fn(
+        Address,
+        Address,
+        Address,
+        i32,
+        i32,
+        i32,
+        i32,
+        Address,
+    ) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    recvcounts: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        recvbuf,
+        recvcounts,
+        value(datatype),
+        value(op),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
     self::scan(sendbuf recvbuf count datatype op comm;) ierror, MPI_Scan : mpi_scan_
     mpi_scan__ mpi_scan, PMPI_Scan : pmpi_scan_ pmpi_scan__ pmpi_scan
 );
@@ -1345,6 +6280,151 @@ unsafe fn scan_c_f08ts(
         value(datatype),
         value(op),
         value(comm),
+    )
+}
+export!(
+    self::iscan(sendbuf recvbuf count datatype op comm request;) ierror, MPI_Iscan :
+    mpi_iscan_ mpi_iscan__ mpi_iscan, PMPI_Iscan : pmpi_iscan_ pmpi_iscan__ pmpi_iscan
+);
+unsafe fn iscan(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        buffer(recvbuf),
+        value(count),
+        value(datatype),
+        value(op),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::iscan_f08ts(sendbuf recvbuf count datatype op comm request;) ierror, MPI_Iscan
+    : mpi_iscan_f08ts_, PMPI_Iscan : pmpir_iscan_f08ts_
+);
+unsafe fn iscan_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(sendbuf, recvbuf, value(count), value(datatype), value(op), value(comm), request)
+}
+export!(
+    self::iscan_c_f08ts(sendbuf recvbuf count datatype op comm request;) ierror,
+    MPI_Iscan_c : mpi_iscan_c_f08ts_ mpi_iscan_f08ts_large_, PMPI_Iscan_c :
+    pmpir_iscan_c_f08ts_ pmpir_iscan_f08ts_large_
+);
+unsafe fn iscan_c_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i64, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(sendbuf, recvbuf, value(count), value(datatype), value(op), value(comm), request)
+}
+export!(
+    self::scan_init(sendbuf recvbuf count datatype op comm info request;) ierror,
+    MPI_Scan_init : mpi_scan_init_ mpi_scan_init__ mpi_scan_init, PMPI_Scan_init :
+    pmpi_scan_init_ pmpi_scan_init__ pmpi_scan_init
+);
+unsafe fn scan_init(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        buffer(recvbuf),
+        value(count),
+        value(datatype),
+        value(op),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::scan_init_f08ts(sendbuf recvbuf count datatype op comm info request;) ierror,
+    MPI_Scan_init : mpi_scan_init_f08ts_, PMPI_Scan_init : pmpir_scan_init_f08ts_
+);
+unsafe fn scan_init_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        recvbuf,
+        value(count),
+        value(datatype),
+        value(op),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::scan_init_c_f08ts(sendbuf recvbuf count datatype op comm info request;) ierror,
+    MPI_Scan_init_c : mpi_scan_init_c_f08ts_ mpi_scan_init_f08ts_large_, PMPI_Scan_init_c
+    : pmpir_scan_init_c_f08ts_ pmpir_scan_init_f08ts_large_
+);
+unsafe fn scan_init_c_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i64, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        recvbuf,
+        value(count),
+        value(datatype),
+        value(op),
+        value(comm),
+        value(info),
+        request,
     )
 }
 export!(
@@ -1417,5 +6497,151 @@ unsafe fn exscan_c_f08ts(
         value(datatype),
         value(op),
         value(comm),
+    )
+}
+export!(
+    self::iexscan(sendbuf recvbuf count datatype op comm request;) ierror, MPI_Iexscan :
+    mpi_iexscan_ mpi_iexscan__ mpi_iexscan, PMPI_Iexscan : pmpi_iexscan_ pmpi_iexscan__
+    pmpi_iexscan
+);
+unsafe fn iexscan(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        buffer(recvbuf),
+        value(count),
+        value(datatype),
+        value(op),
+        value(comm),
+        request,
+    )
+}
+export!(
+    self::iexscan_f08ts(sendbuf recvbuf count datatype op comm request;) ierror,
+    MPI_Iexscan : mpi_iexscan_f08ts_, PMPI_Iexscan : pmpir_iexscan_f08ts_
+);
+unsafe fn iexscan_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(sendbuf, recvbuf, value(count), value(datatype), value(op), value(comm), request)
+}
+export!(
+    self::iexscan_c_f08ts(sendbuf recvbuf count datatype op comm request;) ierror,
+    MPI_Iexscan_c : mpi_iexscan_c_f08ts_ mpi_iexscan_f08ts_large_, PMPI_Iexscan_c :
+    pmpir_iexscan_c_f08ts_ pmpir_iexscan_f08ts_large_
+);
+unsafe fn iexscan_c_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i64, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(sendbuf, recvbuf, value(count), value(datatype), value(op), value(comm), request)
+}
+export!(
+    self::exscan_init(sendbuf recvbuf count datatype op comm info request;) ierror,
+    MPI_Exscan_init : mpi_exscan_init_ mpi_exscan_init__ mpi_exscan_init,
+    PMPI_Exscan_init : pmpi_exscan_init_ pmpi_exscan_init__ pmpi_exscan_init
+);
+unsafe fn exscan_init(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    c(
+        buffer(sendbuf),
+        buffer(recvbuf),
+        value(count),
+        value(datatype),
+        value(op),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::exscan_init_f08ts(sendbuf recvbuf count datatype op comm info request;) ierror,
+    MPI_Exscan_init : mpi_exscan_init_f08ts_, PMPI_Exscan_init : pmpir_exscan_init_f08ts_
+);
+unsafe fn exscan_init_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i32, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        recvbuf,
+        value(count),
+        value(datatype),
+        value(op),
+        value(comm),
+        value(info),
+        request,
+    )
+}
+export!(
+    self::exscan_init_c_f08ts(sendbuf recvbuf count datatype op comm info request;)
+    ierror, MPI_Exscan_init_c : mpi_exscan_init_c_f08ts_ mpi_exscan_init_f08ts_large_,
+    PMPI_Exscan_init_c : pmpir_exscan_init_c_f08ts_ pmpir_exscan_init_f08ts_large_
+);
+unsafe fn exscan_init_c_f08ts(
+    c: unsafe extern "C" fn(Address, Address, i64, i32, i32, i32, i32, Address) -> i32,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Address,
+    datatype: Address,
+    op: Address,
+    comm: Address,
+    info: Address,
+    request: Address,
+) -> i32 {
+    let Some(sendbuf) = sections::contiguous(sendbuf) else { return sections::refuse() };
+    let Some(recvbuf) = sections::contiguous(recvbuf) else { return sections::refuse() };
+    c(
+        sendbuf,
+        recvbuf,
+        value(count),
+        value(datatype),
+        value(op),
+        value(comm),
+        value(info),
+        request,
     )
 }

@@ -1,9 +1,11 @@
 //! Collective communication.
 
 mod moves;
+mod neighbours;
 mod reductions;
 
 pub use moves::*;
+pub use neighbours::*;
 pub use reductions::*;
 
 use mpi_adi::{Error, Result, error};
