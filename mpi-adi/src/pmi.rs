@@ -37,6 +37,10 @@ impl Bootstrap for Client {
         self.get(key)?.ok_or_else(|| error!(Other, "rank {owner} has not stored {key}"))
     }
 
+    fn launcher_pid(&self) -> Option<u32> {
+        self.launcher_pid()
+    }
+
     fn abort(&self, status: i32, message: &str) -> ! {
         // One write keeps the line whole, and a closed stderr must not stop the abort.
         let _ = std::io::stderr().write_all(format!("{message}\n").as_bytes());

@@ -1,7 +1,13 @@
 //! The project's build tasks.
 
 mod codegen;
+mod demo;
+mod dist;
 mod fuzz;
+mod shell;
+mod suite;
+
+use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
@@ -9,7 +15,9 @@ use anyhow::{Result, bail};
 type Task = (&'static str, &'static str, fn(&[String]) -> Result<()>);
 
 const TASKS: &[Task] = &[
-    // Keep one task to a line.
+    ("demo", "\n    build Ferry and run the example on 4 ranks", demo::task),
+    ("dist", "[--prefix DIR] [--profile checked]\n    install in target/dist, or DIR", dist::task),
+    ("test", "[--mpi [FILTER...]] [--on NETWORK,...]\n    run the tests", suite::task),
     ("codegen", "\n    write the entry points from the function table", |_| codegen::run()),
     ("headers", "DIR\n    write the C headers into DIR", codegen::headers_task),
     ("fuzz", "[TARGET...] [--seconds N] [--replay FILE]\n    run the fuzz targets", fuzz::run),
@@ -23,7 +31,17 @@ fn help(_: &[String]) -> Result<()> {
     Ok(())
 }
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
+    run().map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn run() -> Result<()> {
     let words: Vec<String> = std::env::args().skip(1).collect();
     let Some((name, arguments)) = words.split_first() else { return help(&[]) };
     match TASKS.iter().find(|task| task.0 == name.trim_start_matches('-')) {

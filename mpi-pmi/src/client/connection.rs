@@ -121,6 +121,23 @@ impl Connection {
         }
     }
 
+    /// The process that made the socket, if it is on this host.
+    pub(super) fn maker(&self) -> Option<u32> {
+        let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+        let (socket, mut size) = (self.socket.as_raw_fd(), size_of_val(&peer) as libc::socklen_t);
+        // SAFETY: the pointer and the size describe `peer`, which a failure leaves as it is.
+        unsafe {
+            libc::getsockopt(
+                socket,
+                libc::SOL_SOCKET,
+                libc::SO_PEERCRED,
+                (&raw mut peer).cast(),
+                &raw mut size,
+            )
+        };
+        u32::try_from(peer.pid).ok().filter(|&pid| pid > 0)
+    }
+
     /// Waits for a line that answers no request.
     pub(super) fn receive(&self) -> Result<Line> {
         self.replies.lock().unwrap_or_else(PoisonError::into_inner).next()

@@ -185,6 +185,11 @@ impl Client {
         (code as u8).max(u8::from(code != 0))
     }
 
+    /// The process that the job's ranks on this host descend from, if it is known.
+    pub fn launcher_pid(&self) -> Option<u32> {
+        self.connection()?.maker()
+    }
+
     /// Whether Ferry's `mpiexec` started this rank. If not, what its variables say (the host's
     /// memory, for one) was inherited from some other job.
     pub fn started_by_ferry(&self) -> bool {

@@ -46,8 +46,7 @@ pub fn headers_task(arguments: &[String]) -> Result<()> {
 }
 
 fn capi_dir() -> PathBuf {
-    let xtask = std::env::var_os("CARGO_MANIFEST_DIR");
-    xtask.map_or(env!("CARGO_MANIFEST_DIR").into(), PathBuf::from).join("../mpi-capi")
+    crate::shell::root().join("mpi-capi")
 }
 
 /// Every committed generated file, by its path in `mpi-capi`.

@@ -1,0 +1,194 @@
+//! `cargo xtask dist`: a relocatable installation, and a tarball of it.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::codegen;
+use crate::shell::{self, cargo, run, target};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Profile {
+    Release,
+    /// Quick to build, with assertions on.
+    Checked,
+}
+
+impl Profile {
+    pub fn parse(name: &str) -> Result<Self> {
+        match name {
+            "release" => Ok(Self::Release),
+            "checked" => Ok(Self::Checked),
+            _ => bail!("the profiles are release and checked, not {name:?}"),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        if self == Self::Release { "release" } else { "checked" }
+    }
+}
+
+/// An installation.
+pub struct Prefix {
+    pub root: PathBuf,
+    pub profile: Profile,
+}
+
+pub fn task(arguments: &[String]) -> Result<()> {
+    let (mut profile, mut destination) = (Profile::Release, None);
+    let mut words = arguments
+        .iter()
+        .flat_map(|word| word.splitn(if word.starts_with("--") { 2 } else { 1 }, '='));
+    while let Some(word) = words.next() {
+        match (word, words.next()) {
+            ("--profile", Some(name)) => profile = Profile::parse(name)?,
+            ("--prefix", Some(folder)) => destination = Some(std::path::absolute(folder)?),
+            _ => bail!("dist takes --prefix DIR and --profile release|checked, not {word:?}"),
+        }
+    }
+    let packs = destination.is_none() && profile == Profile::Release;
+    let prefix = destination.map_or_else(|| Prefix::of(profile), |root| Prefix { root, profile });
+    prefix.fill()?;
+    println!("installed in {}", prefix.root.display());
+    if packs {
+        println!("packed in {}", prefix.pack()?.display());
+    }
+    Ok(())
+}
+
+impl Prefix {
+    /// The installation in the target directory, which [`Self::fill`] brings up to date.
+    pub fn of(profile: Profile) -> Self {
+        let folder = if profile == Profile::Release { "dist" } else { "dist-checked" };
+        Self { root: target().join(folder), profile }
+    }
+
+    pub fn program(&self, name: &str) -> PathBuf {
+        self.root.join("bin").join(name)
+    }
+
+    pub fn fill(&self) -> Result<()> {
+        ensure!(shell::has("cc"), "Ferry needs a C compiler called cc (Debian's package gcc)");
+        self.install_library()?;
+        self.install_launcher()
+    }
+
+    fn install_library(&self) -> Result<()> {
+        run(self.cargo("build").args(["--package", "mpi-capi"]))?;
+        self.copy(&self.built("libmpi.so"), "lib/libmpi.so.12")?;
+        self.link("lib", "libmpi.so.12", &["libmpi.so"])?;
+        fs::create_dir_all(self.root.join("include"))?;
+        codegen::write_headers(&self.root.join("include"))?;
+        for name in ["ferry", "mpi", "mpi-c", "mpi-cxx", "mpich"] {
+            self.describe_package(name, "include", "-lmpi")?;
+        }
+        Ok(())
+    }
+
+    fn install_launcher(&self) -> Result<()> {
+        let package = ["--package", "mpi-launch"];
+        if self.profile == Profile::Release && has_static_libc() {
+            // Loading shared libraries would take a fifth of a short job's time.
+            let flags = [
+                "--",
+                "-Ctarget-feature=+crt-static",
+                "-Crelocation-model=static",
+                "-Cstrip=symbols",
+            ];
+            run(self.cargo("rustc").args(package).args(["--bin", "mpiexec"]).args(flags))?;
+            run(self.cargo("build").args(package).args(["--bin", "mpicc"]))?;
+        } else {
+            run(self.cargo("build").args(package))?;
+        }
+        self.copy(&self.built("mpiexec"), "bin/mpiexec")?;
+        self.link("bin", "mpiexec", &["mpirun", "mpiexec.ferry"])?;
+        self.copy(&self.built("mpicc"), "bin/mpicc")?;
+        self.link("bin", "mpicc", &["mpicxx", "mpic++"])?;
+        let page = shell::output(Command::new(self.program("mpiexec")).arg("--man-page"));
+        self.write("share/man/man1/mpiexec.1", page.context("mpiexec does not run")?.as_bytes())?;
+        self.link("share/man/man1", "mpiexec.1", &["mpirun.1"])
+    }
+
+    /// A cargo subcommand in this installation's profile.
+    pub fn cargo(&self, subcommand: &str) -> Command {
+        let mut command = cargo();
+        command.args([subcommand, "--profile", self.profile.name()]);
+        command
+    }
+
+    /// Where cargo has put a file.
+    pub fn built(&self, name: &str) -> PathBuf {
+        target().join(self.profile.name()).join(name)
+    }
+
+    /// Puts a file in place by renaming, since a running job may have the old one mapped.
+    fn replace(&self, name: &str, make: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<()> {
+        let (path, draft) = (self.root.join(name), self.root.join(format!("{name}.new")));
+        let steps = || {
+            fs::create_dir_all(path.parent().unwrap_or(&self.root))?;
+            fs::remove_file(&draft).or_else(|error| {
+                if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) }
+            })?;
+            make(&draft)?;
+            fs::rename(&draft, &path)
+        };
+        steps().with_context(|| format!("cannot install {}", path.display()))
+    }
+
+    pub fn copy(&self, source: &Path, name: &str) -> Result<()> {
+        self.replace(name, |draft| fs::copy(source, draft).map(drop))
+    }
+
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        self.replace(name, |draft| fs::write(draft, bytes))
+    }
+
+    /// Gives a file in `folder` other names.
+    pub fn link(&self, folder: &str, file: &str, names: &[&str]) -> Result<()> {
+        let link = |name| {
+            self.replace(&format!("{folder}/{name}"), |draft| {
+                std::os::unix::fs::symlink(file, draft)
+            })
+        };
+        names.iter().try_for_each(link)
+    }
+
+    /// Writes a pkg-config file.
+    pub fn describe_package(&self, name: &str, include: &str, libraries: &str) -> Result<()> {
+        let text = format!(
+            "prefix=${{pcfiledir}}/../..\nincludedir=${{prefix}}/{include}\nlibdir=${{prefix}}/lib\n\n\
+             Name: Ferry\nDescription: An MPI 5.0 library\nVersion: {VERSION}\nCflags: -I${{includedir}}\n\
+             Libs: -L${{libdir}} -Wl,-rpath,${{libdir}} -Wl,--enable-new-dtags {libraries}\n"
+        );
+        self.write(&format!("lib/pkgconfig/{name}.pc"), text.as_bytes())
+    }
+
+    fn pack(&self) -> Result<PathBuf> {
+        let name = format!("ferry-{VERSION}-{}-linux", std::env::consts::ARCH);
+        let tarball = target().join(format!("{name}.tar.gz"));
+        let rename = format!("--transform=s,^\\.,{name},S");
+        let mut tar = Command::new("tar");
+        tar.args([
+            "--create",
+            "--gzip",
+            "--sort=name",
+            "--owner=0",
+            "--group=0",
+            &rename,
+            "--file",
+        ]);
+        run(tar.arg(&tarball).arg("--directory").arg(&self.root).arg("."))?;
+        Ok(tarball)
+    }
+}
+
+fn has_static_libc() -> bool {
+    // The compiler repeats the bare name of a file that it does not have.
+    shell::output(Command::new("cc").arg("-print-file-name=libc.a"))
+        .is_some_and(|path| path.starts_with('/'))
+}

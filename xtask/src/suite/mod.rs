@@ -1,0 +1,191 @@
+//! `cargo xtask test`: the crates' tests, and the MPI programs under `tests/mpi`.
+
+mod case;
+mod trial;
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use self::case::Case;
+use self::trial::{Bench, Verdict};
+use crate::dist::{Prefix, Profile};
+use crate::shell::{self, cargo, root, run};
+
+/// What carries the tests' messages.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Network {
+    Shm,
+    Tcp,
+    /// Three hosts that are all this one.
+    Hosts,
+    /// Three hosts in namespaces, reached by ssh.
+    Cluster,
+}
+
+impl Network {
+    const NAMES: [(Self, &str); 4] = [
+        (Self::Shm, "shm"),
+        (Self::Tcp, "tcp"),
+        (Self::Hosts, "hosts"),
+        (Self::Cluster, "cluster"),
+    ];
+
+    fn parse(name: &str) -> Result<Self> {
+        let found = Self::NAMES.iter().find(|entry| entry.1 == name);
+        Ok(found.context("--on takes shm, tcp, hosts or cluster")?.0)
+    }
+
+    fn name(self) -> &'static str {
+        Self::NAMES[self as usize].1
+    }
+
+    fn variables(self) -> &'static [(&'static str, &'static str)] {
+        if self == Self::Tcp { &[("FERRY_TRANSPORTS", "tcp")] } else { &[] }
+    }
+
+    /// Two ranks to a host, unless that would put all on one.
+    fn launcher_flags(self, ranks: u32) -> Vec<&'static str> {
+        let spread = ["-hosts", "node1,node2,node3", "-ppn", if ranks > 2 { "2" } else { "1" }];
+        match self {
+            Self::Shm | Self::Tcp => Vec::new(),
+            Self::Hosts => [&["-launcher", "fork"][..], &spread].concat(),
+            Self::Cluster => spread.into(),
+        }
+    }
+
+    /// The command that runs another where its traffic stays among the tests.
+    fn enclosure(self) -> Option<Command> {
+        if self == Self::Cluster {
+            let mut command = Command::new(with_cluster());
+            command.arg("3");
+            return Some(command);
+        }
+        let loopback_only = || {
+            let mut command = Command::new("unshare");
+            command.arg("--net").args((!is_root()).then_some("--map-root-user"));
+            command.args(["sh", "-c", "ip link set lo up && exec \"$@\"", "sh"]);
+            command
+        };
+        shell::output(loopback_only().arg("true")).map(|_| loopback_only())
+    }
+}
+
+fn is_root() -> bool {
+    std::fs::metadata("/proc/self").is_ok_and(|data| data.uid() == 0)
+}
+
+fn with_cluster() -> PathBuf {
+    root().join("tests/tools/with-cluster")
+}
+
+fn can_make_cluster() -> bool {
+    is_root() && Path::new("/etc/debian_version").exists()
+}
+
+/// How this program calls itself inside an enclosure, once all is built.
+const ENCLOSED: &str = "--enclosed";
+
+pub fn task(arguments: &[String]) -> Result<()> {
+    let (mut only_mpi, mut enclosed, mut profile) = (false, false, Profile::Checked);
+    let (mut networks, mut filters) = (Vec::new(), Vec::new());
+    let mut words = arguments.iter().map(String::as_str);
+    while let Some(word) = words.next() {
+        match word {
+            "--mpi" => only_mpi = true,
+            "--release" => profile = Profile::Release,
+            "--on" => {
+                networks = words
+                    .next()
+                    .unwrap_or_default()
+                    .split(',')
+                    .map(Network::parse)
+                    .collect::<Result<_>>()?
+            }
+            ENCLOSED => enclosed = true,
+            _ if only_mpi && !word.starts_with('-') => filters.push(word),
+            _ => {
+                bail!("test takes [--mpi [FILTER...]] [--on NETWORK,...] [--release], not {word:?}")
+            }
+        }
+    }
+    let prefix = Prefix::of(profile);
+    if enclosed {
+        std::process::exit(
+            run_cases(&Bench { prefix: &prefix, network: networks[0] }, &filters)?.into(),
+        );
+    }
+    if networks.is_empty() {
+        let hosts = if can_make_cluster() { Network::Cluster } else { Network::Hosts };
+        networks =
+            if only_mpi { vec![Network::Shm] } else { vec![Network::Shm, Network::Tcp, hosts] };
+    }
+    prefix.fill()?;
+    let mut failed = Vec::new();
+    for network in networks {
+        let this = std::env::current_exe()?;
+        let mut command = network.enclosure().unwrap_or(Command::new("env"));
+        command.arg(this).args(["test", ENCLOSED, "--on", network.name(), "--mpi"]).args(&filters);
+        if !command.args((profile == Profile::Release).then_some("--release")).status()?.success() {
+            failed.push(format!("MPI tests on {}", network.name()));
+        }
+    }
+    if !only_mpi && run(cargo().args(["test", "--workspace", "--no-fail-fast"])).is_err() {
+        failed.push("the crates' tests".into());
+    }
+    ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
+    Ok(())
+}
+
+/// Returns whether any test failed.
+fn run_cases(bench: &Bench, filters: &[&str]) -> Result<bool> {
+    let mut cases = case::find(&root().join("tests/mpi"))?;
+    cases.retain(|case| {
+        filters.is_empty() || filters.iter().any(|filter| case.name.contains(filter))
+    });
+    ensure!(!cases.is_empty(), "no test's name contains {}", filters.join(" or "));
+    // A script chooses its own network.
+    cases.retain(|case| bench.network == Network::Shm || !case.one_host && case.wrapper.is_some());
+    println!("\nrunning {} MPI tests on {}", cases.len(), bench.network.name());
+    let (start, queue, results) =
+        (Instant::now(), Mutex::new(cases.iter()), Mutex::new(Vec::new()));
+    let next = || -> Option<&Case> { queue.lock().ok()?.next() };
+    let work = || {
+        while let Some(case) = next() {
+            let (start, verdict) = (Instant::now(), bench.run(case));
+            let (name, seconds) = (&case.name, start.elapsed().as_secs_f64());
+            match &verdict {
+                Ok(Verdict::Passed) => println!("test {name} ... ok ({seconds:.1} s)"),
+                Ok(Verdict::Skipped(why)) => println!("test {name} ... ignored, {why}"),
+                Err(error) => println!(
+                    "test {name} ... FAILED\n    {}",
+                    format!("{error:#}").replace('\n', "\n    ")
+                ),
+            }
+            results.lock().expect("no holder panics").push((name, verdict));
+        }
+    };
+    let workers =
+        std::thread::available_parallelism().map_or(1, |cpus| cpus.get().div_ceil(4).max(2));
+    std::thread::scope(|scope| (0..workers).for_each(|_| drop(scope.spawn(work))));
+
+    let results = results.into_inner().expect("no holder panics");
+    let failed: Vec<_> =
+        results.iter().filter(|result| result.1.is_err()).map(|result| result.0.as_str()).collect();
+    let passed = results.iter().filter(|result| matches!(result.1, Ok(Verdict::Passed))).count();
+    if !failed.is_empty() {
+        println!("\nfailures: {}", failed.join(" "));
+    }
+    println!(
+        "\ntest result: {}. {passed} passed; {} failed; {} ignored; finished in {:.2}s\n",
+        if failed.is_empty() { "ok" } else { "FAILED" },
+        failed.len(),
+        results.len() - passed - failed.len(),
+        start.elapsed().as_secs_f64(),
+    );
+    Ok(!failed.is_empty())
+}
