@@ -11,6 +11,13 @@ use crate::layout::Run;
 /// loop is as fast and, unlike `rep movsb`, stays so at any relative alignment.
 const LIBRARY_COPY: usize = 4 << 20;
 
+pub(crate) const LINE: usize = 64;
+
+/// How many blocks ahead a loop prefetches if they are so far apart that the processor's own
+/// prefetcher, which stops at the end of a page, gets little use out of a stream.
+const AHEAD: usize = 40;
+const FAR_APART: usize = 4 * LINE;
+
 /// The addresses of some items in the user's memory.
 pub(crate) trait Places: Copy {
     /// # Safety
@@ -95,6 +102,17 @@ macro_rules! multiversion {
             unsafe { portable::<PACK $(, $P)?>($($arg),*) }
         }
     };
+}
+
+/// Asks for the cache line of any address, mapped or not.
+#[inline(always)]
+fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    let _ = address;
 }
 
 /// The source and the destination.
@@ -216,21 +234,27 @@ multiversion! {
     /// # Safety
     /// As for [`bytes`], for each block.
     fn blocks<PACK, P>(places: P, count: usize, len: usize, packed: *mut u8, step: usize) {
+        let far = places.stride().filter(|stride| stride.unsigned_abs() >= FAR_APART.max(2 * len));
+        let ahead = far.filter(|_| count > AHEAD).map(|stride| stride.wrapping_mul(AHEAD as isize));
+        let adjacent = step == len && ahead.is_none();
         macro_rules! each {
-            ($copy:expr, $argument:expr) => {
+            ($copy:expr, $argument:expr) => {{
                 for i in 0..count {
+                    if let Some(ahead) = ahead {
+                        prefetch(places.at(i).wrapping_offset(ahead));
+                    }
                     $copy(direct::<PACK, _>(places.at(i), packed.add(i * step)), $argument)
                 }
-            };
+            }};
         }
         // SAFETY: each arm is for the lengths that it matches.
         unsafe {
             match len {
-                1 if step == len => dense::<PACK, 1>(places, count, packed),
-                2 if step == len => dense::<PACK, 2>(places, count, packed),
-                4 if step == len => dense::<PACK, 4>(places, count, packed),
-                8 if step == len => dense::<PACK, 8>(places, count, packed),
-                16 if step == len => dense::<PACK, 16>(places, count, packed),
+                1 if adjacent => dense::<PACK, 1>(places, count, packed),
+                2 if adjacent => dense::<PACK, 2>(places, count, packed),
+                4 if adjacent => dense::<PACK, 4>(places, count, packed),
+                8 if adjacent => dense::<PACK, 8>(places, count, packed),
+                16 if adjacent => dense::<PACK, 16>(places, count, packed),
                 1 => each!(exactly::<1>, 0),
                 4 => each!(exactly::<4>, 0),
                 8 => each!(exactly::<8>, 0),

@@ -5,10 +5,10 @@
 //! the range alone says where to stop.
 
 use crate::Datatype;
-use crate::kernel::{self, Gathered, Places, Strided, direct};
+use crate::kernel::{self, Gathered, LINE, Places, Strided, direct};
 use crate::layout::{Body, Layout, Loop, Run, Table};
 use crate::normalise::RECORD_RUNS;
-use crate::transpose::{LINE, is_tiled, transpose};
+use crate::transpose::{is_tiled, transpose};
 
 /// Records moved field by field at a time: few enough to stay in the first-level cache.
 const RECORDS: usize = 64;

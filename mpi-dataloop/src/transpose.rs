@@ -1,8 +1,6 @@
 //! Transposes a matrix in tiles, so that each cache line is visited once on each side.
 
-use crate::kernel::{Places, Strided, exactly};
-
-pub(crate) const LINE: usize = 64;
+use crate::kernel::{LINE, Places, Strided, exactly};
 
 /// Rows and columns in a tile. A cache holds this many lines even if all fall into one set.
 const TILE: usize = 8;

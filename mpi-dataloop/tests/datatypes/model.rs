@@ -192,6 +192,26 @@ pub fn check(datatype: &Datatype, count: usize, chunk: usize, steps: usize) -> b
     true
 }
 
+/// Checks what can be known of a type too large to list: that it survives being sent, and that
+/// seeking to a few places agrees with walking there.
+pub fn check_sparsely(datatype: &Datatype, step: usize) {
+    let mut wire = Vec::new();
+    datatype.encode(&mut wire);
+    let copy = Datatype::decode(&wire).unwrap().0;
+    assert_eq!((copy.lb(), copy.ub()), (datatype.lb(), datatype.ub()));
+    assert_eq!(copy.signature(3), datatype.signature(3));
+    assert_eq!(copy.preferred_chunk(), datatype.preferred_chunk());
+    assert_eq!(datatype.elements_in(datatype.size()), Some(datatype.elements()));
+    let size = datatype.size();
+    for mut skip in [0, size / step, size.saturating_sub(step)] {
+        for (offset, len) in datatype.runs(1, skip).take(5) {
+            assert!(datatype.true_lb() <= offset && offset + len as isize <= datatype.true_ub());
+            assert_eq!(copy.runs(1, skip + len - 1).next(), Some((offset + len as isize - 1, 1)));
+            skip += len;
+        }
+    }
+}
+
 fn check_runs(datatype: &Datatype, count: usize, chunk: usize, offsets: &[isize]) {
     let runs = merged(offsets);
     let contiguous = (runs.len() <= 1).then(|| runs.first().map(|run| run.0));

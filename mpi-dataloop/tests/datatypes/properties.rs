@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use crate::model::{check, noise};
+use crate::model::{check, check_sparsely, noise};
 
 fn config(cases: u32) -> ProptestConfig {
     let rng_seed = RngSeed::Fixed(5);
@@ -115,6 +115,7 @@ proptest! {
         wire[at] = byte;
         if let Ok((decoded, _)) = Datatype::decode(&wire) {
             check(&decoded, 2, 11, 1000);
+            check_sparsely(&decoded, 11);
         }
     }
 
