@@ -33,4 +33,5 @@ pub use session::Session;
 pub use topology::{Axis, Cartesian, Edge, Graph, Layout, Link, Topology, balance_dims};
 
 /// The settings that this crate reads.
-pub const SETTINGS: &[mpi_adi::Declaration] = &[hints::MEMORY_KINDS.declaration];
+pub const SETTINGS: &[mpi_adi::Declaration] =
+    &[hints::MEMORY_KINDS.declaration, request::ASYNC_PROGRESS.declaration];

@@ -91,6 +91,9 @@ impl<D: Device> Process<D> {
             issued: AtomicU64::new(0),
             memory_kinds,
         });
+        if crate::request::ASYNC_PROGRESS.get(&runtime.settings)? {
+            runtime.device.need_helper()?;
+        }
         let predefined = |name, lease, group, rank| {
             let comm = Comm::assemble(&runtime, None, lease, Shape::intra(group, rank));
             comm.set_name(name);

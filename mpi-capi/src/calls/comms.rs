@@ -219,7 +219,10 @@ pub fn comm_free(comm: &mut abi::Comm) -> Result<()> {
     }
     clear_attributes(*comm)?;
     edge::comm(*comm)?.close()?;
-    edge::remove(&COMMS, comm, ErrorClass::Comm).map(drop)
+    if let Some(mut freed) = edge::remove(&COMMS, comm, ErrorClass::Comm)? {
+        crate::state::retire(freed.context(), freed.errhandler.take());
+    }
+    Ok(())
 }
 
 pub fn comm_set_name(comm: &CommObject, comm_name: &CStr) -> Result<()> {

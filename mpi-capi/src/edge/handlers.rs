@@ -4,7 +4,7 @@ use core::ffi::c_int;
 use std::fmt::Display;
 use std::sync::atomic::Ordering::Relaxed;
 
-use mpi_adi::{Error, ErrorClass, Result, error};
+use mpi_adi::{ContextId, Error, ErrorClass, Result, error};
 use mpi_handles::Ref;
 
 use super::{codes, insert, lookup};
@@ -22,6 +22,8 @@ pub enum Subject {
     Session(abi::Session),
     /// The handler that a constructor was given for its new object.
     Errhandler(abi::Errhandler),
+    /// The communicator that had this context, if it was freed lately.
+    Freed(ContextId),
     /// Nobody's: the tool interface only returns codes.
     Tool,
 }
@@ -36,6 +38,7 @@ impl Subject {
             Self::Session(session) => {
                 Some((super::session(session).ok()?.errhandler.get(), Some(session.value())))
             }
+            Self::Freed(context) => Some((state::retired(context)?, None)),
             Self::Errhandler(handler) => Some((errhandler(handler).ok()?, None)),
             Self::Process | Self::Win(_) | Self::File(_) | Self::Tool => None,
         }

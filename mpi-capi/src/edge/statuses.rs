@@ -60,7 +60,7 @@ fn report_failure(out: Option<&mut abi::Status>, failure: Failure) -> Error {
 pub fn raise_in(context: ContextId, error: Error) -> Error {
     match COMMS.iter().find(|comm| comm.context() == context) {
         Some(comm) => raise_on(Subject::Comm(Opaque::from_pooled(Ref::handle(&comm))), error),
-        None => error,
+        None => raise_on(Subject::Freed(context), error),
     }
 }
 

@@ -1534,6 +1534,110 @@ unsafe extern "C" fn PMPI_Comm_iflush_buffer(
         },
     )
 }
+weak_alias!(MPI_Session_attach_buffer);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Session_attach_buffer(
+    session: abi::Session,
+    buffer: *mut c_void,
+    size: c_int,
+) -> c_int {
+    edge::enter(
+        "MPI_Session_attach_buffer",
+        Subject::Session(session),
+        &move || {
+            let session = edge::session(session).argument("session")?;
+            let size = calls::p2p::buffer_size(size).argument("size")?;
+            chapter::session_attach_buffer(session, buffer, size)
+        },
+    )
+}
+weak_alias!(MPI_Session_attach_buffer_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Session_attach_buffer_c(
+    session: abi::Session,
+    buffer: *mut c_void,
+    size: i64,
+) -> c_int {
+    edge::enter(
+        "MPI_Session_attach_buffer_c",
+        Subject::Session(session),
+        &move || {
+            let session = edge::session(session).argument("session")?;
+            let size = calls::p2p::buffer_size(size).argument("size")?;
+            chapter::session_attach_buffer(session, buffer, size)
+        },
+    )
+}
+weak_alias!(MPI_Session_detach_buffer);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Session_detach_buffer(
+    session: abi::Session,
+    buffer_addr: *mut c_void,
+    size: *mut c_int,
+) -> c_int {
+    edge::enter(
+        "MPI_Session_detach_buffer",
+        Subject::Session(session),
+        &move || {
+            let session = edge::session(session).argument("session")?;
+            let buffer_addr = edge::address_result(buffer_addr).argument("buffer_addr")?;
+            let size = edge::result(size).argument("size")?;
+            let size_value = chapter::session_detach_buffer(session, buffer_addr)?;
+            size.store(edge::or_undefined(size_value).argument("size")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Session_detach_buffer_c);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Session_detach_buffer_c(
+    session: abi::Session,
+    buffer_addr: *mut c_void,
+    size: *mut i64,
+) -> c_int {
+    edge::enter(
+        "MPI_Session_detach_buffer_c",
+        Subject::Session(session),
+        &move || {
+            let session = edge::session(session).argument("session")?;
+            let buffer_addr = edge::address_result(buffer_addr).argument("buffer_addr")?;
+            let size = edge::result(size).argument("size")?;
+            let size_value = chapter::session_detach_buffer(session, buffer_addr)?;
+            size.store(edge::or_undefined(size_value).argument("size")?);
+            Ok(())
+        },
+    )
+}
+weak_alias!(MPI_Session_flush_buffer);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Session_flush_buffer(session: abi::Session) -> c_int {
+    edge::enter(
+        "MPI_Session_flush_buffer",
+        Subject::Session(session),
+        &move || {
+            let session = edge::session(session).argument("session")?;
+            chapter::session_flush_buffer(session)
+        },
+    )
+}
+weak_alias!(MPI_Session_iflush_buffer);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Session_iflush_buffer(
+    session: abi::Session,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Session_iflush_buffer",
+        Subject::Session(session),
+        &move || {
+            let session = edge::session(session).argument("session")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::session_iflush_buffer(session)?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
 weak_alias!(MPI_Psend_init);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Psend_init(

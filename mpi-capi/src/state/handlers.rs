@@ -66,6 +66,11 @@ impl HandlerSlot {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
+    /// The handler of an object that is going away.
+    pub fn take(&mut self) -> Handler {
+        std::mem::replace(self.0.get_mut().unwrap_or_else(PoisonError::into_inner), Handler::Fatal)
+    }
+
     pub fn set(&self, handler: Handler) {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = handler;
     }

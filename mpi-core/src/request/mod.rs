@@ -15,7 +15,7 @@ mod view;
 use std::fmt;
 use std::sync::Arc;
 
-use mpi_adi::{Device, Result};
+use mpi_adi::{Device, Result, Setting};
 
 pub use generalized::{Callbacks, Generalized};
 pub use many::{Bookmark, Found, Requests, RequestsMut};
@@ -25,6 +25,12 @@ pub use promise::{Promise, Turn};
 pub use slot::Slot;
 pub use status::{Ended, Failure, Source, Status};
 pub use view::View;
+
+pub(crate) const ASYNC_PROGRESS: Setting<bool> = Setting::new(
+    "FERRY_ASYNC_PROGRESS",
+    "0",
+    "Advance nonblocking calls on a helper thread while the program computes. The thread sleeps when idle.",
+);
 
 /// An operation in progress, or a persistent one between its rounds.
 ///

@@ -1942,6 +1942,118 @@ unsafe fn comm_iflush_buffer(
     c(value(comm), request)
 }
 export!(
+    self::session_attach_buffer(session the_buffer size;) ierror,
+    MPI_Session_attach_buffer : mpi_session_attach_buffer_ mpi_session_attach_buffer__
+    mpi_session_attach_buffer, PMPI_Session_attach_buffer : pmpi_session_attach_buffer_
+    pmpi_session_attach_buffer__ pmpi_session_attach_buffer
+);
+unsafe fn session_attach_buffer(
+    c: unsafe extern "C" fn(i32, Address, i32) -> i32,
+    session: Address,
+    the_buffer: Address,
+    size: Address,
+) -> i32 {
+    c(value(session), buffer(the_buffer), value(size))
+}
+export!(
+    self::session_attach_buffer_f08ts(session the_buffer size;) ierror,
+    MPI_Session_attach_buffer : mpi_session_attach_buffer_f08ts_,
+    PMPI_Session_attach_buffer : pmpir_session_attach_buffer_f08ts_
+);
+unsafe fn session_attach_buffer_f08ts(
+    c: unsafe extern "C" fn(i32, Address, i32) -> i32,
+    session: Address,
+    the_buffer: Address,
+    size: Address,
+) -> i32 {
+    c(value(session), sections::start(the_buffer), value(size))
+}
+export!(
+    self::session_attach_buffer_c_f08ts(session the_buffer size;) ierror,
+    MPI_Session_attach_buffer_c : mpi_session_attach_buffer_c_f08ts_
+    mpi_session_attach_buffer_f08ts_large_, PMPI_Session_attach_buffer_c :
+    pmpir_session_attach_buffer_c_f08ts_ pmpir_session_attach_buffer_f08ts_large_
+);
+unsafe fn session_attach_buffer_c_f08ts(
+    c: unsafe extern "C" fn(i32, Address, i64) -> i32,
+    session: Address,
+    the_buffer: Address,
+    size: Address,
+) -> i32 {
+    c(value(session), sections::start(the_buffer), value(size))
+}
+export!(
+    self::session_detach_buffer(session buffer_addr size;) ierror,
+    MPI_Session_detach_buffer : mpi_session_detach_buffer_ mpi_session_detach_buffer__
+    mpi_session_detach_buffer, PMPI_Session_detach_buffer : pmpi_session_detach_buffer_
+    pmpi_session_detach_buffer__ pmpi_session_detach_buffer
+);
+unsafe fn session_detach_buffer(
+    c: unsafe extern "C" fn(i32, Address, Address) -> i32,
+    session: Address,
+    buffer_addr: Address,
+    size: Address,
+) -> i32 {
+    c(value(session), (&mut NULL.clone() as *mut Address).cast(), size)
+}
+export!(
+    self::session_detach_buffer_f08(session buffer_addr size;) ierror,
+    MPI_Session_detach_buffer : mpi_session_detach_buffer_f08_,
+    PMPI_Session_detach_buffer : pmpir_session_detach_buffer_f08_
+);
+unsafe fn session_detach_buffer_f08(
+    c: unsafe extern "C" fn(i32, Address, Address) -> i32,
+    session: Address,
+    buffer_addr: Address,
+    size: Address,
+) -> i32 {
+    let code = c(value(session), buffer_addr, size);
+    detached(buffer_addr);
+    code
+}
+export!(
+    self::session_detach_buffer_c_f08(session buffer_addr size;) ierror,
+    MPI_Session_detach_buffer_c : mpi_session_detach_buffer_c_f08_
+    mpi_session_detach_buffer_f08_large_, PMPI_Session_detach_buffer_c :
+    pmpir_session_detach_buffer_c_f08_ pmpir_session_detach_buffer_f08_large_
+);
+unsafe fn session_detach_buffer_c_f08(
+    c: unsafe extern "C" fn(i32, Address, Address) -> i32,
+    session: Address,
+    buffer_addr: Address,
+    size: Address,
+) -> i32 {
+    let code = c(value(session), buffer_addr, size);
+    detached(buffer_addr);
+    code
+}
+export!(
+    self::session_flush_buffer(session;) ierror, MPI_Session_flush_buffer :
+    mpi_session_flush_buffer_ mpi_session_flush_buffer__ mpi_session_flush_buffer
+    mpi_session_flush_buffer_f08_, PMPI_Session_flush_buffer : pmpi_session_flush_buffer_
+    pmpi_session_flush_buffer__ pmpi_session_flush_buffer pmpir_session_flush_buffer_f08_
+);
+unsafe fn session_flush_buffer(
+    c: unsafe extern "C" fn(i32) -> i32,
+    session: Address,
+) -> i32 {
+    c(value(session))
+}
+export!(
+    self::session_iflush_buffer(session request;) ierror, MPI_Session_iflush_buffer :
+    mpi_session_iflush_buffer_ mpi_session_iflush_buffer__ mpi_session_iflush_buffer
+    mpi_session_iflush_buffer_f08_, PMPI_Session_iflush_buffer :
+    pmpi_session_iflush_buffer_ pmpi_session_iflush_buffer__ pmpi_session_iflush_buffer
+    pmpir_session_iflush_buffer_f08_
+);
+unsafe fn session_iflush_buffer(
+    c: unsafe extern "C" fn(i32, Address) -> i32,
+    session: Address,
+    request: Address,
+) -> i32 {
+    c(value(session), request)
+}
+export!(
     self::psend_init(buf partitions count datatype dest tag comm info request;) ierror,
     MPI_Psend_init : mpi_psend_init_ mpi_psend_init__ mpi_psend_init, PMPI_Psend_init :
     pmpi_psend_init_ pmpi_psend_init__ pmpi_psend_init

@@ -8,7 +8,7 @@ use mpi_core::p2p::SendBuffer;
 
 use crate::abi;
 use crate::edge::Slot;
-use crate::state::{self, Comm, Request};
+use crate::state::{self, Comm, Request, Session};
 
 /// The size of a buffer to attach, which `MPI_BUFFER_AUTOMATIC` ignores.
 pub fn buffer_size(size: impl Into<i64>) -> Result<i64> {
@@ -83,4 +83,25 @@ pub fn comm_flush_buffer(comm: &Comm) -> Result<()> {
 
 pub fn comm_iflush_buffer(comm: &Comm) -> Result<Request> {
     start_flush(comm.send_buffer())
+}
+
+pub unsafe fn session_attach_buffer(
+    session: &Session,
+    buffer: *mut c_void,
+    size: i64,
+) -> Result<()> {
+    // SAFETY: the chapter's contract.
+    unsafe { attach(session.send_buffer(), buffer, size) }
+}
+
+pub fn session_detach_buffer(session: &Session, buffer_addr: Slot<*mut c_void>) -> Result<usize> {
+    detach(session.send_buffer(), buffer_addr)
+}
+
+pub fn session_flush_buffer(session: &Session) -> Result<()> {
+    flush(session.send_buffer())
+}
+
+pub fn session_iflush_buffer(session: &Session) -> Result<Request> {
+    start_flush(session.send_buffer())
 }
