@@ -129,7 +129,7 @@ impl<'a, T: Team> Transfer<'a, T> {
         // The receiver sees the sender as remote exactly when the sender sees it so.
         let source = Rank(record.ours.rank | to.0 & Peer::REMOTE);
         let note = record.ours.signature.0;
-        let envelope = Envelope { context: record.context, source, tag: record.tag, note };
+        let envelope = Envelope { context: team.inbox(to.rank()), source, tag: record.tag, note };
         // SAFETY: a buffer is valid until its transfer has been awaited; see `memory`.
         let start = || unsafe {
             team.device().start_send(to.endpoint(team), envelope, data, Mode::Standard)

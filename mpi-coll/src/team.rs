@@ -40,6 +40,13 @@ pub trait Team: Clone + Send + Sync + 'static {
     /// A context that all members, of both groups, use for this team and never for anything else.
     fn collective_context(&self) -> ContextId;
 
+    /// The context in which a member receives. It differs from this rank's only
+    /// where members share an endpoint.
+    #[inline(always)]
+    fn inbox(&self, _rank: Rank) -> ContextId {
+        self.collective_context()
+    }
+
     /// This rank's place in its group.
     fn local_rank(&self) -> Rank;
 

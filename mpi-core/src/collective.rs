@@ -60,6 +60,12 @@ impl<D: Device> Team for Comm<D> {
     }
 
     #[inline(always)]
+    fn inbox(&self, rank: Rank) -> ContextId {
+        let inbox = self.0.inboxes.as_ref().map_or(self.context(), |inboxes| inboxes[rank.index()]);
+        inbox.offset(Channel::Collective as u64)
+    }
+
+    #[inline(always)]
     fn local_rank(&self) -> Rank {
         self.rank()
     }

@@ -32,6 +32,8 @@ pub(crate) struct CommState<D: Device> {
     pub team: mpi_coll::TeamState,
     pub send_buffer: crate::p2p::SendBuffer,
     pub topology: Option<Arc<Topology>>,
+    /// The context of each rank, if the ranks are threads.
+    pub inboxes: Option<Arc<[ContextId]>>,
     pub stock: Mutex<Stock>,
     /// Counts the nonblocking duplicates that had to communicate.
     pub idups: AtomicU32,
@@ -44,6 +46,7 @@ pub(crate) struct Shape {
     pub rank: Rank,
     pub local: Option<Group>,
     pub topology: Option<Arc<Topology>>,
+    pub inboxes: Option<Arc<[ContextId]>>,
 }
 
 impl Shape {
@@ -52,10 +55,11 @@ impl Shape {
     }
 
     pub fn new(local: Group, rank: Rank, remote: Option<Group>) -> Self {
-        match remote {
-            Some(peers) => Self { peers, rank, local: Some(local), topology: None },
-            None => Self { peers: local, rank, local: None, topology: None },
-        }
+        let (peers, local) = match remote {
+            Some(remote) => (remote, Some(local)),
+            None => (local, None),
+        };
+        Self { peers, rank, local, topology: None, inboxes: None }
     }
 }
 
@@ -73,7 +77,7 @@ impl<D: Device> Comm<D> {
         lease: Lease,
         shape: Shape,
     ) -> Self {
-        let Shape { peers, rank, local, topology } = shape;
+        let Shape { peers, rank, local, topology, inboxes } = shape;
         Self(Arc::new(CommState {
             runtime: runtime.clone(),
             context: AtomicU64::new(lease.context().0),
@@ -85,6 +89,7 @@ impl<D: Device> Comm<D> {
             send_buffer: Default::default(),
             session,
             topology,
+            inboxes,
             stock: Mutex::new(lease.stock()),
             idups: AtomicU32::new(0),
             labels: Mutex::default(),
@@ -99,6 +104,7 @@ impl<D: Device> Comm<D> {
             rank: *rank,
             local: local.clone(),
             topology: topology.clone(),
+            inboxes: None,
         }
     }
 

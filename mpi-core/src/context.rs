@@ -58,15 +58,29 @@ impl<D: Device> Runtime<D> {
         Grant(block << 8 | lanes << 4 | ((count + 1) % lanes))
     }
 
-    /// The lease that all `members` make of a grant. Only those of one host may leave lane 0.
+    /// The lease that all `members` make of a grant.
+    #[inline]
     pub(crate) fn accept(&self, grant: Grant, members: &[&Group]) -> Lease {
-        let (lanes, lane) = (grant.0 as u8 >> 4, grant.0 as u8 & 15);
-        let here = || self.device.host(self.device.endpoint());
-        let near =
-            |group: &&Group| group.endpoints().all(|member| self.device.host(member) == here());
-        let (lanes, lane) =
-            if lanes > 1 && members.iter().all(near) { (lanes, lane) } else { (1, 0) };
-        Lease { first: (grant.0 >> 8) * u64::from(BLOCK), len: BLOCK, lanes, lane }
+        grant.lease(grant.lanes() > 1 && members.iter().all(|group| self.is_near(group)))
+    }
+
+    /// Whether all members are on this host.
+    pub(crate) fn is_near(&self, group: &Group) -> bool {
+        let here = self.device.host(self.device.endpoint());
+        group.endpoints().all(|member| self.device.host(member) == here)
+    }
+}
+
+impl Grant {
+    fn lanes(self) -> u8 {
+        self.0 as u8 >> 4
+    }
+
+    /// Only members that are `near`, on one host, may leave lane 0.
+    #[inline]
+    pub fn lease(self, near: bool) -> Lease {
+        let (lanes, lane) = if near { (self.lanes(), self.0 as u8 & 15) } else { (1, 0) };
+        Lease { first: (self.0 >> 8) * u64::from(BLOCK), len: BLOCK, lanes, lane }
     }
 }
 
@@ -89,6 +103,11 @@ impl Lease {
 
     const fn fixed(first: u64) -> Self {
         Self { first, len: 1, lanes: 1, lane: 0 }
+    }
+
+    /// The same with nothing to hand on.
+    pub fn alone(self) -> Self {
+        Self { len: 1, ..self }
     }
 
     /// The communicator's first context.

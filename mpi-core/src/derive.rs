@@ -23,12 +23,18 @@ struct Ballot {
     grant: Grant,
 }
 
+/// A list that needs no allocation on a small communicator.
+type Short<T> = SmallVec<[T; 8]>;
+
 const NO_COLOUR: u32 = u32::MAX;
 
 impl<D: Device> Comm<D> {
     /// A communicator with the same groups and topology. Collective, but seldom communicates.
-    pub fn dup(&self) -> Self {
-        self.child(self.next_lease(), self.shape())
+    pub fn dup(&self) -> Result<Self> {
+        if self.is_threaded() {
+            return Ok(self.split(Some(0), 0)?.expect("every rank has a colour"));
+        }
+        Ok(self.child(self.next_lease(), self.shape()))
     }
 
     /// A communicator for `group`, if this process is in it. Collective.
@@ -58,8 +64,9 @@ impl<D: Device> Comm<D> {
             return Err(error!(Arg, "{NO_COLOUR} is not a colour"));
         }
         let (everyone, position) = self.everyone();
-        let (grant, mut chosen) = self.vote(&everyone, position, colour, key)?;
-        let Some(grant) = grant else { return Ok(None) };
+        let (ballots, mut chosen) = self.vote(&everyone, position, colour, key)?;
+        let Some(first) = chosen.first() else { return Ok(None) };
+        let grant = ballots[first.index()].grant;
         let group =
             |ranks: &[Rank]| ranks.iter().map(|&rank| everyone.endpoint(rank)).collect::<Group>();
         let mut remote = None;
@@ -74,35 +81,40 @@ impl<D: Device> Comm<D> {
             remote = Some(group(&theirs));
         }
         let rank = chosen.iter().position(|&rank| rank == position).expect("it has its own colour");
-        Ok(Some(self.granted(grant, group(&chosen), Rank(rank as u32), remote)))
+        let rank = rank as u32;
+        if self.is_threaded() {
+            let seats = chosen.iter().map(|&old| (self.endpoint(old), ballots[old.index()].grant));
+            return Ok(self.seat(seats.collect(), rank..rank + 1).pop());
+        }
+        Ok(Some(self.granted(grant, group(&chosen), Rank(rank), remote)))
     }
 
     /// One intracommunicator for both groups. The group that passes `high` comes last. Collective.
     pub fn merge(&self, high: bool) -> Result<Self> {
         self.require_inter()?;
         let (everyone, position) = self.everyone();
-        let (grant, order) = self.vote(&everyone, position, Some(0), high.into())?;
+        let (ballots, order) = self.vote(&everyone, position, Some(0), high.into())?;
         let group: Group = order.iter().map(|&rank| everyone.endpoint(rank)).collect();
         let rank = group.rank_of(self.device().endpoint()).expect("everybody is a member");
-        Ok(self.granted(grant.expect("everybody has a colour"), group, rank, None))
+        Ok(self.granted(ballots[0].grant, group, rank, None))
     }
 
-    /// The grant and the positions, in order, of those who have this process's colour.
+    /// All ballots, and the positions in order of those who have this process's colour.
     fn vote(
         &self,
         everyone: &Group,
         position: Rank,
         colour: Option<u32>,
         key: i32,
-    ) -> Result<(Option<Grant>, SmallVec<[Rank; 16]>)> {
+    ) -> Result<(Short<Ballot>, Short<Rank>)> {
         let mine =
             Ballot { colour: colour.unwrap_or(NO_COLOUR), key, grant: self.0.runtime.issue() };
-        let mut ballots: SmallVec<[Ballot; 16]> = smallvec![mine; everyone.size() as usize];
+        let mut ballots: Short<Ballot> = smallvec![mine; everyone.size() as usize];
         self.share(everyone, position, &mut ballots)?;
         let alike = |rank: &Rank| Some(ballots[rank.index()].colour) == colour;
-        let mut chosen: SmallVec<_> = (0..everyone.size()).map(Rank).filter(alike).collect();
+        let mut chosen: Short<Rank> = (0..everyone.size()).map(Rank).filter(alike).collect();
         chosen.sort_unstable_by_key(|&rank: &Rank| (ballots[rank.index()].key, rank));
-        Ok((chosen.first().map(|first| ballots[first.index()].grant), chosen))
+        Ok((ballots, chosen))
     }
 
     /// Fills `all`, which starts with this process's item, with those of [`everyone`](Self::everyone).
@@ -194,6 +206,7 @@ impl<D: Device> Comm<D> {
     }
 
     fn rank_in_subset(&self, group: &Group) -> Result<Option<Rank>> {
+        self.require_processes()?;
         if !group.is_subset(self.group()) {
             return Err(error!(Group, "the group has members that the communicator lacks"));
         }

@@ -133,6 +133,12 @@ impl Group {
         }
     }
 
+    /// The same, if that takes only arithmetic.
+    #[inline(always)]
+    pub(crate) fn computed_endpoint(&self, rank: Rank) -> Option<Endpoint> {
+        self.irregular.is_none().then(|| self.run.at(rank.0))
+    }
+
     /// The rank of `endpoint`, if it is a member.
     pub fn rank_of(&self, endpoint: Endpoint) -> Option<Rank> {
         match &self.irregular {
@@ -167,15 +173,17 @@ impl Group {
             } else if count < FEW {
                 runs.push(Run::default());
             } else {
-                let endpoints: Box<[_]> =
-                    runs.into_iter().flat_map(Run::endpoints).chain(rest).collect();
-                return Self::boxed(
-                    endpoints.len() as u32,
-                    Irregular::Table { endpoints, ranks: OnceLock::new() },
+                return Self::table(
+                    runs.into_iter().flat_map(Run::endpoints).chain(rest).collect(),
                 );
             }
         }
         Self::boxed(runs.iter().map(|run| run.len).sum(), Irregular::Runs(runs))
+    }
+
+    /// A table, in which the threads of a process may repeat its endpoint.
+    pub(crate) fn table(endpoints: Box<[Endpoint]>) -> Self {
+        Self::boxed(endpoints.len() as u32, Irregular::Table { endpoints, ranks: OnceLock::new() })
     }
 
     fn boxed(len: u32, irregular: Irregular) -> Self {

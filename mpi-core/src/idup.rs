@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use mpi_adi::{Buffer, Device, Poll, Rank, Tag};
+use mpi_adi::{Buffer, Device, Poll, Rank, Result, Tag};
 
 use crate::comm::locked;
 use crate::context::{Grant, Lease};
@@ -23,9 +23,10 @@ struct Delivery<D: Device> {
 
 impl<D: Device> Comm<D> {
     /// Like [`dup`](Self::dup). The duplicate must not be used until the request is complete.
-    pub fn start_dup(&self) -> (Self, Request<D>) {
+    pub fn start_dup(&self) -> Result<(Self, Request<D>)> {
+        self.require_processes()?;
         if let Some(lease) = locked(&self.0.stock).take() {
-            return (self.child(lease, self.shape()), Request::COMPLETE);
+            return Ok((self.child(lease, self.shape()), Request::COMPLETE));
         }
         let copy = self.child(Lease::PENDING, self.shape());
         let (everyone, position) = self.everyone();
@@ -39,7 +40,7 @@ impl<D: Device> Comm<D> {
             pending: Vec::new(),
         };
         delivery.start();
-        (copy, Request::spawn(self.device(), self.context(), move |_| delivery.turn()))
+        Ok((copy, Request::spawn(self.device(), self.context(), move |_| delivery.turn())))
     }
 }
 

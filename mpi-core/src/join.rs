@@ -20,7 +20,7 @@ impl<D: Device> Comm<D> {
         leader: Rank,
         bridge: impl FnOnce() -> Result<(Self, Rank, Tag)>,
     ) -> Result<Self> {
-        self.require_intra()?;
+        self.require_intra().and(self.require_processes())?;
         let (grant, remote) = self.setup().meet(self.group(), self.rank(), leader, |offer| {
             let (bridge, remote_leader, tag) = bridge()?;
             bridge.relay(Channel::TaggedSetup, tag).swap_offers(bridge.peer(remote_leader)?, offer)

@@ -18,6 +18,7 @@ mod process;
 mod relay;
 pub mod request;
 mod session;
+mod threadcomm;
 mod topology;
 
 pub use algebra::{Likeness, RankRange};

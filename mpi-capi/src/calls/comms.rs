@@ -42,6 +42,7 @@ pub fn comm_compare(comm1: &CommObject, comm2: &CommObject) -> Result<Likeness> 
 }
 
 pub fn comm_group(comm: &Comm) -> Result<GroupObject> {
+    comm.require_processes()?;
     Ok(GroupObject { group: comm.group().clone(), session: comm.session().cloned() })
 }
 
@@ -72,11 +73,11 @@ fn duplicate(original: &CommObject, copy: Comm, newcomm: Slot<abi::Comm>) -> Res
 
 #[inline(always)]
 pub fn comm_dup(comm: &CommObject, newcomm: Slot<abi::Comm>) -> Result<()> {
-    duplicate(comm, comm.dup(), newcomm)
+    duplicate(comm, comm.dup()?, newcomm)
 }
 
 pub fn comm_dup_with_info(comm: &CommObject, info: Info, newcomm: Slot<abi::Comm>) -> Result<()> {
-    duplicate(comm, hinted(comm.dup(), &info), newcomm)
+    duplicate(comm, hinted(comm.dup()?, &info), newcomm)
 }
 
 pub fn comm_idup(comm: &CommObject, newcomm: Slot<abi::Comm>) -> Result<Request<state::Device>> {
@@ -88,7 +89,7 @@ pub fn comm_idup_with_info(
     info: Info,
     newcomm: Slot<abi::Comm>,
 ) -> Result<Request<state::Device>> {
-    let (copy, request) = comm.start_dup();
+    let (copy, request) = comm.start_dup()?;
     duplicate(comm, hinted(copy, &info), newcomm).map(|()| request)
 }
 

@@ -2,18 +2,32 @@
 
 use core::ffi::c_int;
 
-use mpi_adi::{ErrorClass, Rank, Result};
+use mpi_adi::{ErrorClass, Rank, Result, error};
 use mpi_core::{Group, Likeness};
 
 use super::{insert, lookup};
-use crate::abi;
+use crate::abi::{self, Opaque};
 use crate::state::{
-    COMMS, Comm, CommObject, GROUPS, GroupObject, Handler, SESSIONS, SessionObject,
+    self, COMMS, Comm, CommObject, GROUPS, GroupObject, Handler, SESSIONS, SessionObject,
+    THREADCOMMS,
 };
 
 #[inline(always)]
 pub fn comm(handle: abi::Comm) -> Result<&'static CommObject> {
-    lookup(&COMMS, handle, ErrorClass::Comm)
+    // SAFETY: as for `lookup`.
+    unsafe { COMMS.get(handle.pooled()) }.or_else(|_| unlisted_comm(handle))
+}
+
+/// This thread's rank of a thread communicator, or else the error.
+#[cold]
+#[inline(never)]
+fn unlisted_comm(handle: abi::Comm) -> Result<&'static CommObject> {
+    match state::own_rank(handle) {
+        None if THREADCOMMS.contains(handle.pooled()) => {
+            Err(error!(Comm, "this thread has not called MPIX_Threadcomm_start"))
+        }
+        own => lookup(&COMMS, own.unwrap_or(handle), ErrorClass::Comm),
+    }
 }
 
 /// A handle for a new communicator, which inherits its parent's error handler.

@@ -13,6 +13,7 @@ mod ops;
 mod pools;
 mod requests;
 pub mod settings;
+mod threadcomms;
 
 pub use attributes::*;
 pub use datatypes::*;
@@ -22,6 +23,7 @@ pub use lifecycle::*;
 pub use ops::*;
 pub use pools::*;
 pub use requests::*;
+pub use threadcomms::*;
 
 pub type Device = device::Chosen;
 pub type Comm = mpi_core::Comm<Device>;

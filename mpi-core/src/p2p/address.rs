@@ -47,8 +47,9 @@ impl<D: Device> Comm<D> {
             std::hint::cold_path();
             return Ok(None);
         };
-        let to = self.peer(rank)?;
-        Ok(Some(Route { to, envelope: Envelope::new(self.context(), self.rank(), tag) }))
+        self.peers().check(rank)?;
+        let (to, context) = self.address(rank);
+        Ok(Some(Route { to, envelope: Envelope::new(context, self.rank(), tag) }))
     }
 
     /// `None` for `MPI_PROC_NULL`.

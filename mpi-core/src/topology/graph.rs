@@ -103,7 +103,7 @@ impl<D: Device> Comm<D> {
     /// A communicator with a distributed graph of which any rank gives any edges. Collective.
     /// Each rank finds its neighbours in rank order.
     pub fn with_edges(&self, edges: &[Edge], weighted: bool) -> Result<Self> {
-        self.require_intra()?;
+        self.require_intra().and(self.require_processes())?;
         let mut notices = Vec::with_capacity(2 * edges.len());
         for &Edge { source, destination, weight } in edges {
             for (to, rank, is_source) in [(destination, source, 1), (source, destination, 0)] {

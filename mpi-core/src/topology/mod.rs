@@ -76,7 +76,7 @@ impl<D: Device> Comm<D> {
     /// The rank that this process gets in a topology of `nodes`. Ranks keep their order, which
     /// keeps the rows of a grid on one host.
     pub fn rank_among(&self, nodes: u32) -> Result<Option<Rank>> {
-        self.require_intra()?;
+        self.require_intra().and(self.require_processes())?;
         let size = self.size();
         if nodes > size {
             return Err(error!(

@@ -10,6 +10,7 @@ mod errors;
 mod groups;
 mod handles;
 mod info;
+mod memory;
 mod op;
 mod p2p;
 mod requests;

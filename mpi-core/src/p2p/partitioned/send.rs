@@ -45,7 +45,7 @@ impl<D: Device> Comm<D> {
             let pair =
                 MAX_TAG.0 + 1 + self.0.runtime.partitioned_sends.fetch_add(1, Relaxed) % MAX_TAG.0;
             let terms = [Terms { total: data.len() as u64, partition: partition_size as u64 }];
-            route.envelope.context = self.context_for(Channel::Partitioned);
+            route.envelope.context = route.envelope.context.offset(Channel::Partitioned as u64);
             route.envelope.note = pair;
             // SAFETY: the terms are there.
             unsafe { self.start_copy(*route, Buffer::of(&terms)) }?.free(self.device())?;

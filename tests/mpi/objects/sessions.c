@@ -1,0 +1,44 @@
+// mpi: ranks=4
+// Sessions, one after another, make communicators without MPI_Init.
+#include "check.h"
+
+static void use_session(void) {
+    MPI_Session session;
+    MPI_Group all, halves[2];
+    MPI_Comm comm, inter;
+    char name[MPI_MAX_PSET_NAME_LEN];
+    int length = 0, rank, sum;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Session_get_nth_pset(session, MPI_INFO_NULL, 0, &length, NULL);
+    MPI_Session_get_nth_pset(session, MPI_INFO_NULL, 0, &length, name);
+    CHECK_STR(name, "mpi://WORLD");
+    MPI_Group_from_session_pset(session, name, &all);
+    MPI_Comm_create_from_group(all, "all", MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm);
+    MPI_Comm_rank(comm, &rank);
+    MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, comm);
+    CHECK_EQ(sum, 6);
+    CHECK_ERROR(MPI_Comm_remote_size(comm, &sum), MPI_ERR_COMM);
+
+    int side = rank / 2;
+    for (int i = 0; i < 2; i++) MPI_Group_incl(all, 2, (int[]){2 * i, 2 * i + 1}, &halves[i]);
+    MPI_Intercomm_create_from_groups(halves[side], 1, halves[!side], 1, "halves", MPI_INFO_NULL,
+                                     MPI_ERRORS_ARE_FATAL, &inter);
+    MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, inter);
+    CHECK_EQ(sum, side ? 1 : 5);
+
+    for (int i = 0; i < 2; i++) MPI_Group_free(&halves[i]);
+    MPI_Group_free(&all);
+    MPI_Comm_free(&inter);
+    MPI_Comm_free(&comm);
+    MPI_Session_finalize(&session);
+    CHECK(session == MPI_SESSION_NULL);
+}
+
+int main(void) {
+    use_session();
+    use_session();
+    int initialized;
+    MPI_Initialized(&initialized);
+    CHECK(!initialized);
+    return 0;
+}
