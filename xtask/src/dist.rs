@@ -7,8 +7,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::codegen;
 use crate::shell::{self, cargo, run, target};
+use crate::{bindings, codegen};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -41,19 +41,26 @@ pub struct Prefix {
 
 pub fn task(arguments: &[String]) -> Result<()> {
     let (mut profile, mut destination) = (Profile::Release, None);
+    let c_only = arguments.iter().any(|word| word == "--c-only");
     let mut words = arguments
         .iter()
+        .filter(|word| *word != "--c-only")
         .flat_map(|word| word.splitn(if word.starts_with("--") { 2 } else { 1 }, '='));
     while let Some(word) = words.next() {
         match (word, words.next()) {
             ("--profile", Some(name)) => profile = Profile::parse(name)?,
             ("--prefix", Some(folder)) => destination = Some(std::path::absolute(folder)?),
-            _ => bail!("dist takes --prefix DIR and --profile release|checked, not {word:?}"),
+            _ => bail!(
+                "dist takes --prefix DIR, --profile release|checked and --c-only, not {word:?}"
+            ),
         }
     }
-    let packs = destination.is_none() && profile == Profile::Release;
+    let packs = destination.is_none() && profile == Profile::Release && !c_only;
     let prefix = destination.map_or_else(|| Prefix::of(profile), |root| Prefix { root, profile });
     prefix.fill()?;
+    if !c_only {
+        bindings::install(&prefix)?;
+    }
     println!("installed in {}", prefix.root.display());
     if packs {
         println!("packed in {}", prefix.pack()?.display());
@@ -81,7 +88,7 @@ impl Prefix {
     fn install_library(&self) -> Result<()> {
         run(self.cargo("build").args(["--package", "mpi-capi"]))?;
         self.copy(&self.built("libmpi.so"), "lib/libmpi.so.12")?;
-        self.link("lib", "libmpi.so.12", &["libmpi.so"])?;
+        self.link("lib", "libmpi.so.12", &["libmpi.so", "libmpich.so.12", "libmpich.so"])?;
         fs::create_dir_all(self.root.join("include"))?;
         codegen::write_headers(&self.root.join("include"))?;
         for name in ["ferry", "mpi", "mpi-c", "mpi-cxx", "mpich"] {

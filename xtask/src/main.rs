@@ -1,5 +1,6 @@
 //! The project's build tasks.
 
+mod bindings;
 mod codegen;
 mod demo;
 mod dist;
@@ -16,7 +17,11 @@ type Task = (&'static str, &'static str, fn(&[String]) -> Result<()>);
 
 const TASKS: &[Task] = &[
     ("demo", "\n    build Ferry and run the example on 4 ranks", demo::task),
-    ("dist", "[--prefix DIR] [--profile checked]\n    install in target/dist, or DIR", dist::task),
+    (
+        "dist",
+        "[--prefix DIR] [--profile checked] [--c-only]\n    install in target/dist, or DIR",
+        dist::task,
+    ),
     ("test", "[--mpi [FILTER...]] [--on NETWORK,...]\n    run the tests", suite::task),
     ("codegen", "\n    write the entry points from the function table", |_| codegen::run()),
     ("headers", "DIR\n    write the C headers into DIR", codegen::headers_task),

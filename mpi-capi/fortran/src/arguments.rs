@@ -119,6 +119,15 @@ pub fn to_errcodes(argument: Address) -> Address {
     translate(argument, [(sentinels::errcodes_ignore(), MPI_ERRCODES_IGNORE)])
 }
 
+/// Room for a pointer that the program has no use for, and may have no room for.
+pub struct Discarded(pub Address);
+
+impl Discarded {
+    pub fn address(&mut self) -> Address {
+        (&raw mut self.0).cast()
+    }
+}
+
 /// Puts `mpi_f08`'s `MPI_BUFFER_AUTOMATIC` in the place of C's.
 pub unsafe fn detached(result: Address) {
     // SAFETY: the crate's contract.

@@ -85,13 +85,6 @@ pub fn get_library_version(version: StringOut) -> Result<usize> {
     Ok(version.store(format!("Ferry MPI {}: MPI 5.0 in {abi}", env!("CARGO_PKG_VERSION"))))
 }
 
-pub fn abi_get_version() -> Result<(c_int, c_int)> {
-    #[cfg(feature = "standard-abi")]
-    return Ok((abi::MPI_ABI_VERSION, abi::MPI_ABI_SUBVERSION));
-    #[cfg(not(feature = "standard-abi"))]
-    Ok((-1, -1))
-}
-
 pub fn get_processor_name(name: StringOut) -> Result<usize> {
     let mut host = [0u8; 256];
     // SAFETY: the array has room for that many bytes, and a zero after them.

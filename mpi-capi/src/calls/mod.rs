@@ -3,6 +3,7 @@
 // The standard decides how many parameters a function has.
 #![allow(clippy::too_many_arguments)]
 
+pub mod abi;
 pub mod attributes;
 pub mod collective;
 pub mod comms;

@@ -166,25 +166,6 @@ unsafe extern "C" fn PMPI_Get_processor_name(
         },
     )
 }
-weak_alias!(MPI_Abi_get_version);
-#[unsafe(no_mangle)]
-unsafe extern "C" fn PMPI_Abi_get_version(
-    abi_major: *mut c_int,
-    abi_minor: *mut c_int,
-) -> c_int {
-    edge::enter(
-        "MPI_Abi_get_version",
-        Subject::Process,
-        &move || {
-            let abi_major = edge::result(abi_major).argument("abi_major")?;
-            let abi_minor = edge::result(abi_minor).argument("abi_minor")?;
-            let (abi_major_value, abi_minor_value) = chapter::abi_get_version()?;
-            abi_major.store(edge::narrow(abi_major_value).argument("abi_major")?);
-            abi_minor.store(edge::narrow(abi_minor_value).argument("abi_minor")?);
-            Ok(())
-        },
-    )
-}
 weak_alias!(MPI_Wtime);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Wtime() -> f64 {

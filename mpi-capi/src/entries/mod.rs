@@ -6,6 +6,8 @@
     unsafe_op_in_unsafe_fn,
     clippy::needless_borrow
 )]
+#![allow(clippy::needless_borrows_for_generic_args)]
+mod abi;
 mod attributes;
 mod collective;
 mod comms;

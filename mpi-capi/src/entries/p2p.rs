@@ -1638,7 +1638,9 @@ unsafe extern "C" fn PMPI_Session_iflush_buffer(
         },
     )
 }
+#[cfg(not(feature = "standard-abi"))]
 weak_alias!(MPI_Psend_init);
+#[cfg(not(feature = "standard-abi"))]
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Psend_init(
     buf: *const c_void,
@@ -1677,7 +1679,9 @@ unsafe extern "C" fn PMPI_Psend_init(
         },
     )
 }
+#[cfg(not(feature = "standard-abi"))]
 weak_alias!(MPI_Precv_init);
+#[cfg(not(feature = "standard-abi"))]
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Precv_init(
     buf: *mut c_void,
@@ -1716,7 +1720,50 @@ unsafe extern "C" fn PMPI_Precv_init(
         },
     )
 }
+#[cfg(feature = "standard-abi")]
+weak_alias!(MPI_Psend_init);
+#[cfg(feature = "standard-abi")]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Psend_init(
+    buf: *const c_void,
+    partitions: c_int,
+    count: c_int,
+    datatype: abi::Datatype,
+    dest: c_int,
+    tag: c_int,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Psend_init",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::comm(comm).argument("comm")?;
+            let partitions = edge::partition(partitions).argument("partitions")?;
+            let count = edge::count(count).argument("count")?;
+            let datatype = edge::committed(datatype).argument("datatype")?;
+            let buf = calls::p2p::partitioned(buf, &partitions, count, datatype)
+                .argument("buf")?;
+            let dest = edge::destination(dest, &comm).argument("dest")?;
+            let tag = edge::tag(tag).argument("tag")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::psend_init(
+                buf,
+                partitions,
+                dest,
+                tag,
+                comm,
+                info,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+#[cfg(feature = "standard-abi")]
 weak_alias!(MPI_Psend_init_c);
+#[cfg(feature = "standard-abi")]
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Psend_init_c(
     buf: *const c_void,
@@ -1755,7 +1802,50 @@ unsafe extern "C" fn PMPI_Psend_init_c(
         },
     )
 }
+#[cfg(feature = "standard-abi")]
+weak_alias!(MPI_Precv_init);
+#[cfg(feature = "standard-abi")]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Precv_init(
+    buf: *mut c_void,
+    partitions: c_int,
+    count: c_int,
+    datatype: abi::Datatype,
+    source: c_int,
+    tag: c_int,
+    comm: abi::Comm,
+    info: abi::Info,
+    request: *mut abi::Request,
+) -> c_int {
+    edge::enter(
+        "MPI_Precv_init",
+        Subject::Comm(comm),
+        &move || {
+            let comm = edge::comm(comm).argument("comm")?;
+            let partitions = edge::partition(partitions).argument("partitions")?;
+            let count = edge::count(count).argument("count")?;
+            let datatype = edge::committed(datatype).argument("datatype")?;
+            let buf = calls::p2p::partitioned(buf, &partitions, count, datatype)
+                .argument("buf")?;
+            let source = edge::source(source, &comm).argument("source")?;
+            let tag = edge::tag(tag).argument("tag")?;
+            let request = edge::result(request).argument("request")?;
+            let request_value = chapter::precv_init(
+                buf,
+                partitions,
+                source,
+                tag,
+                comm,
+                info,
+            )?;
+            request.store(edge::new_request(request_value).argument("request")?);
+            Ok(())
+        },
+    )
+}
+#[cfg(feature = "standard-abi")]
 weak_alias!(MPI_Precv_init_c);
+#[cfg(feature = "standard-abi")]
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Precv_init_c(
     buf: *mut c_void,

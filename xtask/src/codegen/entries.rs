@@ -13,6 +13,7 @@ pub fn index(table: &Table) -> TokenStream {
     quote! {
         //! The exported functions, a module for each chapter.
         #![allow(unused_imports, non_snake_case, unsafe_op_in_unsafe_fn, clippy::needless_borrow)]
+        #![allow(clippy::needless_borrows_for_generic_args)]
         #(mod #names;)*
     }
 }
@@ -36,7 +37,11 @@ pub fn chapter(chapter: &Chapter) -> Result<TokenStream> {
 
 fn entry(function: &Function, name: &str, width: Width) -> Result<TokenStream> {
     let (weak, strong) = (ident(name), format_ident!("P{name}"));
-    let only_mpich = function.has("mpich").then(|| quote!(#[cfg(not(feature = "standard-abi"))]));
+    let only_in = match (function.has("mpich"), function.has("standard")) {
+        (true, _) => quote!(#[cfg(not(feature = "standard-abi"))]),
+        (_, true) => quote!(#[cfg(feature = "standard-abi")]),
+        _ => quote!(),
+    };
     let names: Vec<_> = function.parameters.iter().map(|p| ident(&p.name)).collect();
     let types = function.parameters.iter().map(|p| p.c_type(width).rust());
     let callee = match function.body.as_str() {
@@ -48,9 +53,9 @@ fn entry(function: &Function, name: &str, width: Width) -> Result<TokenStream> {
         None => (quote!(c_int), guarded(function, name, &callee)?),
     };
     Ok(quote! {
-        #only_mpich
+        #only_in
         weak_alias!(#weak);
-        #only_mpich
+        #only_in
         #[unsafe(no_mangle)]
         unsafe extern "C" fn #strong(#(#names: #types),*) -> #returns {
             #body

@@ -137,7 +137,7 @@ impl Function {
     }
 
     pub fn exists_in(&self, abi: Abi) -> bool {
-        self.written && (abi == Abi::Mpich || !self.has("mpich"))
+        self.written && !self.has(if abi == Abi::Mpich { "standard" } else { "mpich" })
     }
 
     /// The C names of the row: its own, and the `_c` one if a parameter has a large form.

@@ -13,6 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use self::case::Case;
 use self::trial::{Bench, Verdict};
+use crate::bindings;
 use crate::dist::{Prefix, Profile};
 use crate::shell::{self, cargo, root, run};
 
@@ -125,6 +126,12 @@ pub fn task(arguments: &[String]) -> Result<()> {
             if only_mpi { vec![Network::Shm] } else { vec![Network::Shm, Network::Tcp, hosts] };
     }
     prefix.fill()?;
+    let wanted =
+        |chapter| filters.is_empty() || filters.iter().any(|word| word.starts_with(chapter));
+    if wanted("fortran") || wanted("abi") {
+        bindings::install(&prefix)?;
+        bindings::fetch_reference();
+    }
     let mut failed = Vec::new();
     for network in networks {
         let this = std::env::current_exe()?;

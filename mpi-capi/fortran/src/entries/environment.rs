@@ -119,19 +119,6 @@ unsafe fn get_processor_name(
     c(name.address(), resultlen)
 }
 export!(
-    self::abi_get_version(abi_major abi_minor;) ierror, MPI_Abi_get_version :
-    mpi_abi_get_version_ mpi_abi_get_version__ mpi_abi_get_version
-    mpi_abi_get_version_f08_, PMPI_Abi_get_version : pmpi_abi_get_version_
-    pmpi_abi_get_version__ pmpi_abi_get_version pmpir_abi_get_version_f08_
-);
-unsafe fn abi_get_version(
-    c: unsafe extern "C" fn(Address, Address) -> i32,
-    abi_major: Address,
-    abi_minor: Address,
-) -> i32 {
-    c(abi_major, abi_minor)
-}
-export!(
     self::wtime(;) -> f64, MPI_Wtime : mpi_wtime_ mpi_wtime__ mpi_wtime mpi_wtime_f08_,
     PMPI_Wtime : pmpi_wtime_ pmpi_wtime__ pmpi_wtime pmpir_wtime_f08_
 );

@@ -1786,7 +1786,8 @@ unsafe fn buffer_detach(
     buffer_addr: Address,
     size: Address,
 ) -> i32 {
-    c((&mut NULL.clone() as *mut Address).cast(), size)
+    let mut buffer_addr = Discarded(buffer_addr);
+    c(buffer_addr.address(), size)
 }
 export!(
     self::buffer_detach_f08(buffer_addr size;) ierror, MPI_Buffer_detach :
@@ -1887,7 +1888,8 @@ unsafe fn comm_detach_buffer(
     buffer_addr: Address,
     size: Address,
 ) -> i32 {
-    c(value(comm), (&mut NULL.clone() as *mut Address).cast(), size)
+    let mut buffer_addr = Discarded(buffer_addr);
+    c(value(comm), buffer_addr.address(), size)
 }
 export!(
     self::comm_detach_buffer_f08(comm buffer_addr size;) ierror, MPI_Comm_detach_buffer :
@@ -1994,7 +1996,8 @@ unsafe fn session_detach_buffer(
     buffer_addr: Address,
     size: Address,
 ) -> i32 {
-    c(value(session), (&mut NULL.clone() as *mut Address).cast(), size)
+    let mut buffer_addr = Discarded(buffer_addr);
+    c(value(session), buffer_addr.address(), size)
 }
 export!(
     self::session_detach_buffer_f08(session buffer_addr size;) ierror,
@@ -2147,66 +2150,6 @@ export!(
     pmpir_precv_init_f08ts_
 );
 unsafe fn precv_init_f08ts(
-    c: unsafe extern "C" fn(Address, i32, i64, i32, i32, i32, i32, i32, Address) -> i32,
-    buf: Address,
-    partitions: Address,
-    count: Address,
-    datatype: Address,
-    source: Address,
-    tag: Address,
-    comm: Address,
-    info: Address,
-    request: Address,
-) -> i32 {
-    let Some(buf) = sections::contiguous(buf) else { return sections::refuse() };
-    c(
-        buf,
-        value(partitions),
-        value(count),
-        value(datatype),
-        value(source),
-        value(tag),
-        value(comm),
-        value(info),
-        request,
-    )
-}
-export!(
-    self::psend_init_c_f08ts(buf partitions count datatype dest tag comm info request;)
-    ierror, MPI_Psend_init_c : mpi_psend_init_c_f08ts_ mpi_psend_init_f08ts_large_,
-    PMPI_Psend_init_c : pmpir_psend_init_c_f08ts_ pmpir_psend_init_f08ts_large_
-);
-unsafe fn psend_init_c_f08ts(
-    c: unsafe extern "C" fn(Address, i32, i64, i32, i32, i32, i32, i32, Address) -> i32,
-    buf: Address,
-    partitions: Address,
-    count: Address,
-    datatype: Address,
-    dest: Address,
-    tag: Address,
-    comm: Address,
-    info: Address,
-    request: Address,
-) -> i32 {
-    let Some(buf) = sections::contiguous(buf) else { return sections::refuse() };
-    c(
-        buf,
-        value(partitions),
-        value(count),
-        value(datatype),
-        value(dest),
-        value(tag),
-        value(comm),
-        value(info),
-        request,
-    )
-}
-export!(
-    self::precv_init_c_f08ts(buf partitions count datatype source tag comm info request;)
-    ierror, MPI_Precv_init_c : mpi_precv_init_c_f08ts_ mpi_precv_init_f08ts_large_,
-    PMPI_Precv_init_c : pmpir_precv_init_c_f08ts_ pmpir_precv_init_f08ts_large_
-);
-unsafe fn precv_init_c_f08ts(
     c: unsafe extern "C" fn(Address, i32, i64, i32, i32, i32, i32, i32, Address) -> i32,
     buf: Address,
     partitions: Address,

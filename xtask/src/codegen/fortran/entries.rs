@@ -153,7 +153,7 @@ impl Body {
                     body.after.push(quote!(detached(#name);));
                     quote!(#name)
                 }
-                Form::DetachedAddress => quote!((&mut NULL.clone() as *mut Address).cast()),
+                Form::DetachedAddress => body.hold(&name, quote!(Discarded(#name))),
                 Form::Buffer if binding.style == Style::Classic => quote!(buffer(#name)),
                 Form::Buffer => {
                     body.section(binding, &parameters[body.arguments.len()..]);

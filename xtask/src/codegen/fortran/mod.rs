@@ -4,7 +4,7 @@ pub mod entries;
 pub mod modules;
 
 use super::ctype::CType;
-use super::table::{Function, Parameter, Width};
+use super::table::{Abi, Function, Parameter, Width};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
@@ -78,7 +78,7 @@ impl<'a> Binding<'a> {
     pub fn all(function: &'a Function) -> impl Iterator<Item = Self> {
         let name = function.name.as_str();
         let converts = ["c2f", "f2c", "c2f08", "f082c", "toint", "fromint"];
-        let in_fortran = function.written
+        let in_fortran = function.exists_in(Abi::Mpich)
             && name.starts_with("MPI_")
             && !function.has("tool")
             && !converts.iter().any(|suffix| name.ends_with(suffix));
