@@ -82,6 +82,7 @@ impl Prefix {
     pub fn fill(&self) -> Result<()> {
         ensure!(shell::has("cc"), "Ferry needs a C compiler called cc (Debian's package gcc)");
         self.install_library()?;
+        self.install_info()?;
         self.install_launcher()
     }
 
@@ -95,6 +96,22 @@ impl Prefix {
             self.describe_package(name, "include", "-lmpi")?;
         }
         Ok(())
+    }
+
+    fn install_info(&self) -> Result<()> {
+        let (source, built) =
+            (shell::root().join("mpi-capi/tools/ferry-info.c"), self.built("ferry-info"));
+        let mut compile = Command::new("cc");
+        compile.args([
+            "-std=c11",
+            "-Wall",
+            "-Wl,-rpath,$ORIGIN/../lib",
+            "-Iinclude",
+            "-Llib",
+            "-o",
+        ]);
+        run(compile.args([&built, &source]).args(["-lmpi", "-ldl"]).current_dir(&self.root))?;
+        self.copy(&built, "bin/ferry-info")
     }
 
     fn install_launcher(&self) -> Result<()> {
