@@ -50,18 +50,17 @@ fn transfers(criterion: &mut Criterion) {
     }
 }
 
-fn commits(criterion: &mut Criterion) {
-    criterion.bench_function("commit a subarray", |bencher| {
-        bencher.iter(|| face(black_box(80)).unwrap().commit())
-    });
-    criterion.bench_function("commit a billion blocks", |bencher| {
-        bencher.iter(|| DOUBLE.vector(black_box(1_000_000_000), 1, 2).unwrap().commit())
+fn constructors(criterion: &mut Criterion) {
+    criterion
+        .bench_function("make a subarray", |bencher| bencher.iter(|| face(black_box(80)).unwrap()));
+    criterion.bench_function("make a billion blocks", |bencher| {
+        bencher.iter(|| DOUBLE.vector(black_box(1_000_000_000), 1, 2).unwrap())
     });
 }
 
 fn main() {
     let mut criterion = Criterion::default().configure_from_args();
     transfers(&mut criterion);
-    commits(&mut criterion);
+    constructors(&mut criterion);
     criterion.final_summary();
 }

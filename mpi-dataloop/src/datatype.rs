@@ -8,8 +8,8 @@ use std::sync::{Arc, OnceLock};
 use crate::layout::Layout;
 use crate::shape::Shape;
 use crate::signature::Typing;
-use crate::summary::Summary;
-use crate::{Constructor, Error, Predefined, normalise};
+use crate::summary::{Span, Summary};
+use crate::{Constructor, Error, Predefined};
 
 /// How deeply constructors may be nested.
 pub const MAX_DEPTH: usize = 1024;
@@ -40,16 +40,17 @@ struct Object {
     large_count: bool,
     summary: Summary,
     lb: isize,
+    layout: Layout,
     constructor: Constructor,
-    layout: OnceLock<Layout>,
     typing: OnceLock<Typing>,
 }
 
 impl Object {
-    #[inline]
+    #[inline(always)]
     const fn new(
         constructor: Constructor,
         summary: Summary,
+        layout: Layout,
         (lb, extent): (isize, isize),
         depth: u16,
         large_count: bool,
@@ -60,7 +61,6 @@ impl Object {
             1 => 1,
             _ => 0,
         };
-        let layout = OnceLock::new();
         let typing = OnceLock::new();
         Self {
             contiguous_up_to,
@@ -77,7 +77,14 @@ impl Object {
 
     const fn named(named: Predefined) -> Self {
         let bounds = (0, named.extent() as isize);
-        Self::new(Constructor::Named(named), Summary::of(named), bounds, 0, false)
+        Self::new(
+            Constructor::Named(named),
+            Summary::of(named),
+            Layout::named(named),
+            bounds,
+            0,
+            false,
+        )
     }
 }
 
@@ -115,19 +122,17 @@ impl Datatype {
     /// As [`new`](Self::new). `large_count` says that the arguments were given to a constructor's
     /// `_c` form, which only decides where [`contents`](Self::contents) puts them.
     pub fn with_count_width(constructor: Constructor, large_count: bool) -> Result<Self, Error> {
-        let shape = Shape::of(&constructor)?;
-        let below = match &shape {
-            Shape::Named(named) => return Ok(Self::predefined(*named).clone()),
-            Shape::Same(same) => same.object().depth,
-            _ => constructor.datatypes().map(|of| of.object().depth).max().unwrap_or(0),
-        };
+        if let Constructor::Named(named) = constructor {
+            return Ok(named.into());
+        }
+        let below = constructor.datatypes().map(|of| of.object().depth).max().unwrap_or(0);
         if usize::from(below) >= MAX_DEPTH {
             return Err(Error::TooDeep);
         }
-        let summary = shape.summary().ok_or(Error::Overflow)?;
-        drop(shape);
+        let Shape { summary, layout } = Shape::of(&constructor)?;
         let bounds = summary.bounds()?;
-        let object = Arc::new(Object::new(constructor, summary, bounds, below + 1, large_count));
+        let object =
+            Arc::new(Object::new(constructor, summary, layout, bounds, below + 1, large_count));
         // SAFETY: an `Arc` is never null.
         Ok(Self(unsafe { NonNull::new_unchecked(Arc::into_raw(object).cast_mut()) }))
     }
@@ -145,24 +150,18 @@ impl Datatype {
 
     #[inline]
     pub(crate) fn layout(&self) -> &Layout {
-        let layout = self.object().layout.get();
-        layout.unwrap_or_else(|| self.derive(|object| &object.layout, normalise::layout))
+        &self.object().layout
     }
 
-    /// Fills a cell, in the older types first: deep nesting then stacks up only this small frame.
-    #[inline(never)]
-    fn derive<T>(&self, cell: fn(&Object) -> &OnceLock<T>, derive: fn(&Self) -> T) -> &T {
-        for of in self.constructor().datatypes() {
-            if cell(of.object()).get().is_none() {
-                of.derive(cell, derive);
-            }
-        }
-        cell(self.object()).get_or_init(|| derive(self))
-    }
-
+    /// Works out the older types' first, so that deep nesting stacks up only this small frame.
     pub(crate) fn typing(&self) -> &Typing {
-        let typing = self.object().typing.get();
-        typing.unwrap_or_else(|| self.derive(|object| &object.typing, Typing::of))
+        let cell = &self.object().typing;
+        cell.get().unwrap_or_else(|| {
+            for of in self.constructor().datatypes() {
+                of.typing();
+            }
+            cell.get_or_init(|| Typing::of(self))
+        })
     }
 
     /// Tells objects apart for as long as they live.
@@ -173,11 +172,6 @@ impl Datatype {
     /// Whether the type was made by a constructor's `_c` form.
     pub fn is_large_count(&self) -> bool {
         self.object().large_count
-    }
-
-    /// Normalises the type now, which its first use would do otherwise.
-    pub fn commit(&self) {
-        self.layout();
     }
 
     /// The constructor and the arguments that made this type.
@@ -266,9 +260,9 @@ impl Datatype {
         if self.size() == 0 || count == 0 {
             return Ok(0..0);
         }
-        let data = self.summary().data.repeat(0, count, self.extent());
-        let data = data.filter(|data| data.high.checked_sub(data.low).is_some());
-        data.map(|data| data.low..data.high).ok_or(Error::Overflow)
+        let items = self.summary().repeat(0, count, self.extent()).ok_or(Error::Overflow)?;
+        let Span { low, high } = items.data;
+        high.checked_sub(low).map(|_| low..high).ok_or(Error::Overflow)
     }
 
     /// How many maximal runs one item has.

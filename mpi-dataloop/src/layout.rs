@@ -2,12 +2,15 @@
 //!
 //! Offsets wrap, because only their sums are displacements of real bytes.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use crate::Predefined;
+
 /// A body repeated on a regular grid.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Layout {
     pub offset: isize,
     /// Innermost first. Each count is at least 2, and no two neighbours could be one loop.
@@ -27,7 +30,30 @@ pub(crate) struct Loop {
 #[derive(Clone, Debug)]
 pub(crate) struct Body {
     pub size: usize,
-    pub table: Option<Arc<Table>>,
+    table: Placement,
+}
+
+#[derive(Clone, Debug)]
+enum Placement {
+    Adjacent,
+    Shared(Arc<Table>),
+    /// `MPI_SHORT_INT`, the one predefined type with a hole inside.
+    ShortInt,
+}
+
+impl Body {
+    #[inline]
+    pub fn table(&self) -> Option<&Table> {
+        static SHORT_INT: Table = Table::Runs(Cow::Borrowed(&[
+            Run { offset: 0, start: 0, len: 2 },
+            Run { offset: 4, start: 2, len: 4 },
+        ]));
+        match &self.table {
+            Placement::Adjacent => None,
+            Placement::Shared(table) => Some(table),
+            Placement::ShortInt => Some(&SHORT_INT),
+        }
+    }
 }
 
 /// An irregular arrangement of two or more parts, none of them empty.
@@ -36,7 +62,7 @@ pub(crate) enum Table {
     /// The same item at each offset. The item's own offset is 0.
     Gather { offsets: Box<[i32]>, item: Layout },
     /// Runs of bytes of any lengths.
-    Runs(Box<[Run]>),
+    Runs(Cow<'static, [Run]>),
     /// Anything else: parts, each with the packed position where it ends.
     Sequence(Box<[(Layout, usize)]>),
 }
@@ -49,21 +75,44 @@ pub(crate) struct Run {
     pub len: usize,
 }
 
+impl Clone for Layout {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        let loops = if self.loops.is_empty() { SmallVec::new() } else { self.loops[..].into() };
+        Self { offset: self.offset, loops, body: self.body.clone() }
+    }
+}
+
 impl Layout {
-    pub fn block(offset: isize, size: usize) -> Self {
-        Self { offset, loops: SmallVec::new(), body: Body { size, table: None } }
+    #[inline]
+    const fn new(offset: isize, size: usize, table: Placement) -> Self {
+        Self { offset, loops: SmallVec::new_const(), body: Body { size, table } }
+    }
+
+    pub const fn named(named: Predefined) -> Self {
+        match named {
+            Predefined::ShortInt => Self::new(0, named.size(), Placement::ShortInt),
+            _ => Self::block(0, named.size()),
+        }
+    }
+
+    #[inline]
+    pub const fn block(offset: isize, size: usize) -> Self {
+        Self::new(offset, size, Placement::Adjacent)
     }
 
     pub fn table(offset: isize, size: usize, table: Table) -> Self {
-        Self { offset, loops: SmallVec::new(), body: Body { size, table: Some(Arc::new(table)) } }
+        Self::new(offset, size, Placement::Shared(Arc::new(table)))
     }
 
+    #[inline]
     pub fn size(&self) -> usize {
         self.loops.last().map_or(self.body.size, |outer| outer.count * outer.item)
     }
 
+    #[inline]
     pub fn is_block(&self) -> bool {
-        self.loops.is_empty() && self.body.table.is_none()
+        self.loops.is_empty() && self.body.table().is_none()
     }
 
     pub fn shift(&mut self, by: isize) {
@@ -80,7 +129,7 @@ impl Layout {
     }
 
     /// Repeats the whole `count > 0` times.
-    #[inline]
+    #[inline(always)]
     pub fn repeat(&mut self, count: usize, stride: isize) {
         if self.is_continued_at(stride) {
             *self.loops.last_mut().map_or(&mut self.body.size, |outer| &mut outer.count) *= count;

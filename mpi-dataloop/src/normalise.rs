@@ -1,8 +1,7 @@
-//! Finds the cheapest layout for a datatype.
+//! Finds the cheapest layout for a list of blocks.
 
+use crate::Datatype;
 use crate::layout::{Layout, Run, Table};
-use crate::shape::{List, Shape};
-use crate::{Class, Datatype};
 
 /// Tables of at most this many runs are records, which are moved field by field.
 pub(crate) const RECORD_RUNS: usize = 16;
@@ -10,34 +9,11 @@ pub(crate) const RECORD_RUNS: usize = 16;
 /// Ragged blocks are listed piece by piece if the mean block has at most this many pieces.
 const MEAN_PIECES: usize = 6;
 
-pub(crate) fn layout(datatype: &Datatype) -> Layout {
-    if let Some(offset) = datatype.contiguous_offset(1) {
-        return Layout::block(offset, datatype.size());
-    }
-    match Shape::of(datatype.constructor()).expect("the constructor was accepted before") {
-        Shape::Named(pair) => {
-            let Class::Pair(value, index) = pair.class() else {
-                unreachable!("only a pair has a hole")
-            };
-            let at = datatype.true_ub() - index.size() as isize;
-            from_runs([(0, value.size()), (at, index.size())].into_iter())
-        }
-        Shape::Nest(nest) => {
-            let mut layout = nest.of.layout().clone();
-            layout.shift(nest.offset);
-            for &(count, stride) in &nest.steps {
-                layout.repeat(count, stride);
-            }
-            layout
-        }
-        Shape::Same(same) => same.layout().clone(),
-        Shape::List(list) => from_list(list),
-    }
-}
-
-fn from_list(list: List<'_>) -> Layout {
-    let blocks = list.blocks().filter(|block| block.2.size() > 0);
-    let blocks = blocks.map(|(length, at, of)| (length, at.expect("checked when made"), of));
+/// The layout of blocks that each have a length, a displacement in bytes and a type.
+pub(crate) fn from_blocks<'a>(
+    blocks: impl Iterator<Item = (usize, isize, &'a Datatype)> + Clone,
+) -> Layout {
+    let blocks = blocks.filter(|block| block.0 > 0 && block.2.size() > 0);
     if blocks.clone().all(|(length, _, of)| of.contiguous_offset(length).is_some()) {
         return from_runs(blocks.map(|(n, at, of)| (at + of.true_lb(), n * of.size())));
     }
@@ -99,6 +75,7 @@ fn from_runs(blocks: impl Iterator<Item = (isize, usize)>) -> Layout {
             return layout;
         }
     }
+    runs.shrink_to_fit();
     Layout::table(0, size, Table::Runs(runs.into()))
 }
 

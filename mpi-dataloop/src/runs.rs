@@ -54,7 +54,7 @@ fn seek(mut layout: &Layout, mut base: isize, mut skip: usize) -> (Stretch<'_>, 
             base = base.wrapping_add(level.stride.wrapping_mul(index as isize));
             (left, stride) = (level.count - index, level.stride);
         }
-        match layout.body.table.as_deref() {
+        match layout.body.table() {
             None => {
                 return (Stretch::Strided { at: base, stride, left, len: layout.body.size }, skip);
             }

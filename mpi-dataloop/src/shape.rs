@@ -1,115 +1,136 @@
-//! Reduces every constructor to nested strides or a list of blocks.
+//! Works out what a constructor makes, as nested strides or as a list of blocks.
 
-use smallvec::SmallVec;
+use crate::layout::Layout;
+use crate::summary::{Grid, Summary};
+use crate::{Axis, Constructor, Datatype, Distribution, Error, Order, Slab, normalise};
 
-use crate::summary::Summary;
-use crate::{Axis, Constructor, Datatype, Distribution, Error, Field, Order, Predefined, Slab};
-
-/// A type map in terms of older types, with displacements in bytes.
-pub(crate) enum Shape<'a> {
-    Named(Predefined),
-    Nest(Nest<'a>),
-    List(List<'a>),
-    /// The type map of a type built from simpler constructors.
-    Same(Datatype),
+/// Everything about a type map but its types' order.
+pub(crate) struct Shape {
+    pub summary: Summary,
+    pub layout: Layout,
 }
 
-/// Copies of one type on a regular grid.
-pub(crate) struct Nest<'a> {
-    pub of: &'a Datatype,
-    pub offset: isize,
-    /// Counts and strides, innermost first.
-    pub steps: SmallVec<[(usize, isize); 4]>,
-    /// A new lower bound and extent.
-    bounds: Option<(isize, isize)>,
+/// Copies of one type on a regular grid, built from the innermost loop outwards.
+struct Nest<'a> {
+    of: &'a Datatype,
+    grid: Grid,
+    layout: Layout,
+    /// An overflow counts only if no loop is empty.
+    overflowed: bool,
+    empty: bool,
 }
 
-/// Blocks anywhere. `unit` is the number of bytes in a displacement of one.
-#[derive(Clone, Copy)]
-pub(crate) enum List<'a> {
-    Ragged { blocks: &'a [(usize, isize)], unit: isize, of: &'a Datatype },
-    Even { length: usize, displacements: &'a [isize], unit: isize, of: &'a Datatype },
-    Mixed(&'a [Field]),
-}
+impl<'a> Nest<'a> {
+    #[inline(always)]
+    fn of(of: &'a Datatype) -> Self {
+        let (grid, layout) = (Grid::of(of.summary()), of.layout().clone());
+        Self { of, grid, layout, overflowed: false, empty: false }
+    }
 
-impl<'a> List<'a> {
-    /// The length, byte displacement and type of each block that has items.
-    /// The displacement is `None` if it overflows.
-    pub fn blocks(self) -> impl Iterator<Item = (usize, Option<isize>, &'a Datatype)> + Clone {
-        let count = match self {
-            Self::Ragged { blocks, .. } => blocks.len(),
-            Self::Even { displacements, .. } => displacements.len(),
-            Self::Mixed(fields) => fields.len(),
-        };
-        let block = move |i: usize| match self {
-            Self::Ragged { blocks, unit, of } => (blocks[i].0, blocks[i].1.checked_mul(unit), of),
-            Self::Even { length, displacements, unit, of } => {
-                (length, displacements[i].checked_mul(unit), of)
+    #[inline(always)]
+    fn repeat(&mut self, count: usize, stride: isize) {
+        if count == 0 {
+            self.empty = true;
+        } else if !self.overflowed && self.grid.repeat(count, stride).is_some() {
+            if self.of.size() > 0 {
+                self.layout.repeat(count, stride);
             }
-            Self::Mixed(fields) => (fields[i].length, Some(fields[i].displacement), &fields[i].of),
+        } else {
+            self.overflowed = true;
+        }
+    }
+
+    /// The copies moved by `offset`, with a new lower bound and extent if there are `bounds`.
+    #[inline(always)]
+    fn finish(mut self, offset: isize, bounds: Option<(isize, isize)>) -> Option<Shape> {
+        let mut summary = match self {
+            Self { empty: true, .. } => Summary::EMPTY,
+            Self { overflowed: true, .. } => return None,
+            _ => self.of.summary().on(&self.grid, offset)?,
         };
-        (0..count).map(block).filter(|block| block.0 > 0)
+        if let Some((lb, extent)) = bounds {
+            summary = summary.resized(lb, extent)?;
+        }
+        self.layout.shift(offset);
+        if summary.runs <= 1 {
+            self.layout = Layout::block(summary.first, summary.size);
+        }
+        Some(Shape { summary, layout: self.layout })
     }
 }
 
-impl<'a> Shape<'a> {
-    #[inline]
-    pub fn of(constructor: &'a Constructor) -> Result<Self, Error> {
+impl Shape {
+    #[inline(always)]
+    pub fn of(constructor: &Constructor) -> Result<Self, Error> {
         use Constructor::*;
-        let nest = |of, steps: &[(usize, isize)], bounds| {
-            Self::Nest(Nest { of, offset: 0, steps: SmallVec::from_slice(steps), bounds })
-        };
-        Ok(match *constructor {
-            Named(named) => Self::Named(named),
-            Dup { ref of } => nest(of, &[], None),
-            Resized { lb, extent, ref of } => nest(of, &[], Some((lb, extent))),
-            Contiguous { count, ref of } => nest(of, &[(count, of.extent())], None),
+        match *constructor {
+            Named(named) => Self::same(Datatype::predefined(named), None),
+            F90(kind) => Self::same(&kind.select().ok_or(Error::NoSuchKind(kind))?.into(), None),
+            Dup { ref of } => Self::same(of, None),
+            Resized { lb, extent, ref of } => Self::same(of, Some((lb, extent))),
+            Contiguous { count, ref of } => Self::vector(1, count, 0, of),
             Vector { count, length, stride, ref of } => {
                 let stride = if count > 1 && length > 0 { stride } else { 0 };
-                let stride = stride.checked_mul(of.extent()).ok_or(Error::Overflow)?;
-                nest(of, &[(length, of.extent()), (count, stride)], None)
+                stride
+                    .checked_mul(of.extent())
+                    .and_then(|stride| Self::vector(count, length, stride, of))
             }
-            Hvector { count, length, stride, ref of } => {
-                nest(of, &[(length, of.extent()), (count, stride)], None)
-            }
-            Indexed { ref blocks, ref of } => {
-                Self::List(List::Ragged { blocks, unit: of.extent(), of })
-            }
-            Hindexed { ref blocks, ref of } => Self::List(List::Ragged { blocks, unit: 1, of }),
+            Hvector { count, length, stride, ref of } => Self::vector(count, length, stride, of),
+            Indexed { ref blocks, ref of } => Self::ragged(blocks, of.extent(), of),
+            Hindexed { ref blocks, ref of } => Self::ragged(blocks, 1, of),
             IndexedBlock { length, ref displacements, ref of } => {
-                Self::List(List::Even { length, displacements, unit: of.extent(), of })
+                Self::even(length, displacements, of.extent(), of)
             }
             HindexedBlock { length, ref displacements, ref of } => {
-                Self::List(List::Even { length, displacements, unit: 1, of })
+                Self::even(length, displacements, 1, of)
             }
-            Struct { ref fields } => Self::List(List::Mixed(fields)),
-            Subarray { ref slabs, order, ref of } => Self::Nest(subarray(slabs, order, of)?),
-            Darray { rank, ref axes, order, ref of } => Self::Same(darray(rank, axes, order, of)?),
-            F90(kind) => Self::Same(kind.select().ok_or(Error::NoSuchKind(kind))?.into()),
-        })
+            Struct { ref fields } => Self::list(
+                fields.iter().map(|field| (field.length, field.displacement, &field.of)),
+                1,
+            ),
+            Subarray { ref slabs, order, ref of } => return subarray(slabs, order, of),
+            Darray { rank, ref axes, order, ref of } => {
+                Self::same(&darray(rank, axes, order, of)?, None)
+            }
+        }
+        .ok_or(Error::Overflow)
     }
 
-    /// `None` on overflow.
-    #[inline]
-    pub fn summary(&self) -> Option<Summary> {
-        match self {
-            Self::Named(named) => Some(Summary::of(*named)),
-            Self::Same(same) => Some(*same.summary()),
-            Self::Nest(nest) => {
-                let mut all = Summary::EMPTY;
-                if nest.steps.iter().all(|step| step.0 > 0) {
-                    all = *nest.of.summary();
-                    let mut offset = nest.offset;
-                    for &(count, stride) in &nest.steps {
-                        all = all.repeat(std::mem::take(&mut offset), count, stride)?;
-                    }
-                }
-                nest.bounds.map_or(Some(all), |(lb, extent)| all.resized(lb, extent))
-            }
-            Self::List(list) => list.blocks().try_fold(Summary::EMPTY, |all, (length, at, of)| {
-                all.then(&of.summary().repeat(at?, length, of.extent())?)
-            }),
-        }
+    fn same(of: &Datatype, bounds: Option<(isize, isize)>) -> Option<Self> {
+        Nest::of(of).finish(0, bounds)
+    }
+
+    fn vector(count: usize, length: usize, stride: isize, of: &Datatype) -> Option<Self> {
+        let mut nest = Nest::of(of);
+        nest.repeat(length, of.extent());
+        nest.repeat(count, stride);
+        nest.finish(0, None)
+    }
+
+    fn ragged(blocks: &[(usize, isize)], unit: isize, of: &Datatype) -> Option<Self> {
+        Self::list(blocks.iter().map(|&(length, at)| (length, at, of)), unit)
+    }
+
+    fn even(length: usize, displacements: &[isize], unit: isize, of: &Datatype) -> Option<Self> {
+        Self::list(displacements.iter().map(|&at| (length, at, of)), unit)
+    }
+
+    /// Blocks that each have a length, a displacement in multiples of `unit` bytes, and a type.
+    #[inline(never)]
+    fn list<'a>(
+        blocks: impl Iterator<Item = (usize, isize, &'a Datatype)> + Clone,
+        unit: isize,
+    ) -> Option<Self> {
+        let blocks = blocks.filter(|block| block.0 > 0);
+        let summary = blocks.clone().try_fold(Summary::EMPTY, |all, (length, at, of)| {
+            all.then(&of.summary().repeat(at.checked_mul(unit)?, length, of.extent())?)
+        })?;
+        summary.bounds().ok()?;
+        let layout = match summary.runs {
+            0 | 1 => Layout::block(summary.first, summary.size),
+            _ => normalise::from_blocks(blocks.map(|(length, at, of)| (length, at * unit, of))),
+        };
+        Some(Self { summary, layout })
     }
 }
 
@@ -127,24 +148,32 @@ fn scale(count: usize, extent: isize) -> Result<isize, Error> {
     isize::try_from(count).ok().and_then(|count| count.checked_mul(extent)).ok_or(Error::Overflow)
 }
 
-#[inline]
-fn subarray<'a>(slabs: &[Slab], order: Order, of: &'a Datatype) -> Result<Nest<'a>, Error> {
-    let (mut offset, mut stride, mut steps) = (0isize, of.extent(), SmallVec::new());
+#[inline(always)]
+fn subarray(slabs: &[Slab], order: Order, of: &Datatype) -> Result<Shape, Error> {
+    let (mut offset, mut stride, mut nest) = (0isize, of.extent(), Nest::of(of));
     for dimension in innermost_first(slabs.len(), order)? {
         let Slab { size, subsize, start } = slabs[dimension];
         if subsize > size || start > size - subsize {
-            return Err(Error::Argument(format!(
-                "in dimension {dimension}, {subsize} elements from index {start} do not fit an \
-                 array of {size}"
-            )));
+            return Err(outside(dimension, slabs[dimension]));
         }
-        steps.push((subsize, stride));
-        offset = offset.checked_add(scale(start, stride)?).ok_or(Error::Overflow)?;
-        stride = scale(size, stride)?;
+        nest.repeat(subsize, stride);
+        let whole = scale(size, stride)?;
+        let Some(sum) = offset.checked_add(start as isize * stride) else {
+            return Err(Error::Overflow);
+        };
+        (offset, stride) = (sum, whole);
     }
-    Ok(Nest { of, offset, steps, bounds: Some((0, stride)) })
+    nest.finish(offset, Some((0, stride))).ok_or(Error::Overflow)
 }
 
+#[cold]
+fn outside(dimension: usize, Slab { size, subsize, start }: Slab) -> Error {
+    Error::Argument(format!(
+        "in dimension {dimension}, {subsize} elements from index {start} do not fit an array of {size}"
+    ))
+}
+
+#[inline(never)]
 fn darray(rank: usize, axes: &[Axis], order: Order, of: &Datatype) -> Result<Datatype, Error> {
     let grid = axes.iter().try_fold(1usize, |grid, axis| grid.checked_mul(axis.processes));
     let grid = grid.ok_or(Error::Overflow)?;

@@ -24,20 +24,49 @@ impl Span {
         Self { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 
-    /// The span of `count > 0` copies, the first at `offset` and each `stride` further.
-    #[inline]
-    pub fn repeat(self, offset: isize, count: usize, stride: isize) -> Option<Self> {
-        let last = isize::try_from(count - 1).ok()?.checked_mul(stride)?.checked_add(offset)?;
-        self.spread(Self::at(offset).union(Self::at(last)))
-    }
-
     /// The span of copies displaced by everything in `by`.
-    #[inline]
+    #[inline(always)]
     fn spread(self, by: Self) -> Option<Self> {
         if self.is_empty() {
             return Some(self);
         }
         Some(Self { low: self.low.checked_add(by.low)?, high: self.high.checked_add(by.high)? })
+    }
+}
+
+/// Where nested loops put the copies of a type, and what all of them add up to.
+pub(crate) struct Grid {
+    span: Span,
+    /// The displacement of the last copy.
+    last: isize,
+    /// From the start of one copy's first run to the end of its last.
+    reach: isize,
+    size: usize,
+    elements: usize,
+    runs: usize,
+}
+
+impl Grid {
+    /// One copy, at 0.
+    #[inline(always)]
+    pub fn of(item: &Summary) -> Self {
+        let Summary { size, elements, runs, .. } = *item;
+        Self { span: Span::at(0), last: 0, reach: item.end - item.first, size, elements, runs }
+    }
+
+    /// Repeats everything so far `count > 0` times, `stride` apart; `None` on overflow.
+    #[inline(always)]
+    pub fn repeat(&mut self, count: usize, stride: isize) -> Option<()> {
+        let last = isize::try_from(count).ok().and_then(|count| {
+            self.size = (self.size as isize).checked_mul(count)? as usize;
+            (count - 1).checked_mul(stride)
+        })?;
+        self.span = self.span.spread(Span { low: last.min(0), high: last.max(0) })?;
+        let joined = self.runs > 0 && self.reach.wrapping_add(self.last) == stride;
+        self.runs = self.runs * count - if joined { count - 1 } else { 0 };
+        self.elements *= count;
+        self.last += last;
+        Some(())
     }
 }
 
@@ -95,13 +124,11 @@ impl Summary {
         }
     }
 
-    /// `count` copies, the first at `offset` and each `stride` after the one before.
-    #[inline]
-    pub fn repeat(&self, offset: isize, count: usize, stride: isize) -> Option<Self> {
-        let Some(steps) = count.checked_sub(1) else { return Some(Self::EMPTY) };
-        let by = Span::at(0).repeat(offset, count, stride)?;
+    /// Copies at each point of `grid`, which must have been made for this summary, moved by `offset`.
+    #[inline(always)]
+    pub fn on(&self, grid: &Grid, offset: isize) -> Option<Self> {
+        let by = grid.span.spread(Span::at(offset))?;
         let mut all = Self {
-            size: self.size.checked_mul(count).filter(|&size| size <= isize::MAX as usize)?,
             data: self.data.spread(by)?,
             lb_markers: self.lb_markers.spread(by)?,
             ub_markers: self.ub_markers.spread(by)?,
@@ -109,17 +136,19 @@ impl Summary {
         };
         if self.size > 0 {
             // None of these overflows: each is bounded by the size or by the span of the data.
-            all.elements *= count;
-            all.runs = self.runs * count - if self.joins(stride) { steps } else { 0 };
+            (all.size, all.elements, all.runs) = (grid.size, grid.elements, grid.runs);
             all.first += offset;
-            all.end += if stride < 0 { by.low } else { by.high };
+            all.end += offset + grid.last;
         }
         Some(all)
     }
 
-    /// Whether the last run goes on into the first run of a copy `stride` further.
-    fn joins(&self, stride: isize) -> bool {
-        self.first.checked_add(stride) == Some(self.end)
+    /// `count > 0` copies, the first at `offset` and each `stride` after the one before.
+    #[inline]
+    pub fn repeat(&self, offset: isize, count: usize, stride: isize) -> Option<Self> {
+        let mut grid = Grid::of(self);
+        grid.repeat(count, stride)?;
+        self.on(&grid, offset)
     }
 
     /// This type map followed by `next`.
@@ -141,6 +170,7 @@ impl Summary {
     }
 
     /// The same data between new markers.
+    #[inline]
     pub fn resized(&self, lb: isize, extent: isize) -> Option<Self> {
         let ub_markers = Span::at(lb.checked_add(extent)?);
         Some(Self { lb_markers: Span::at(lb), ub_markers, ..*self })

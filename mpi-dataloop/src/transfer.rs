@@ -61,7 +61,7 @@ impl<'a> Item<'a> {
     /// The loop down one column, if items `stride` apart are columns that share cache lines.
     #[inline(always)]
     fn column(self, stride: isize) -> Option<Loop> {
-        let (&[rows], None) = (self.loops, &self.body.table) else { return None };
+        let (&[rows], None) = (self.loops, self.body.table()) else { return None };
         let (across, down) = (stride.unsigned_abs(), rows.stride.unsigned_abs());
         (across < LINE && across < down).then_some(rows)
     }
@@ -94,7 +94,7 @@ unsafe fn one<const PACK: bool>(base: *mut u8, item: Item<'_>, mut window: Windo
         if let Some((stride, inner)) = item.peel() {
             return many::<PACK, _>(Strided(base, stride), inner, window);
         }
-        match item.body.table.as_deref() {
+        match item.body.table() {
             None => {
                 kernel::bytes::<PACK>(base.wrapping_add(window.skip), window.packed, window.len)
             }
@@ -173,7 +173,7 @@ unsafe fn whole<const PACK: bool, P: Places>(
 ) {
     // SAFETY: the contract is the same, and the items follow each other when packed.
     unsafe {
-        if item.loops.is_empty() && item.body.table.is_none() {
+        if item.loops.is_empty() && item.body.table().is_none() {
             kernel::blocks::<PACK, _>(places, count, item.size, packed, item.size);
         } else if count == 1 || !interchanged::<PACK, _>(places, count, item, packed) {
             for i in 0..count {
@@ -207,7 +207,7 @@ unsafe fn interchanged<const PACK: bool, P: Places>(
             transpose(from.0, to.0, len, (from.1, to.1));
             return true;
         }
-        match (item.loops, item.body.table.as_deref()) {
+        match (item.loops, item.body.table()) {
             (&[inner], None) if inner.count <= RECORD_RUNS.min(count) => {
                 let fields = (0..inner.count).map(|i| field(i, i as isize * inner.stride, len));
                 records::<PACK>(places, count, fields, item.size, packed);

@@ -9,7 +9,6 @@ const INT: &Datatype = Datatype::predefined(Predefined::Int);
 #[test]
 fn a_trillion_blocks_are_never_listed() {
     let vector = INT.vector(1 << 40, 1, 3).unwrap();
-    vector.commit();
     assert!(vector.runs(1, vector.size() - 5).eq([((12 << 40) - 21, 1), ((12 << 40) - 12, 4)]));
     assert_eq!(vector.elements_in(vector.size() - 4), Some((1 << 40) - 1));
     assert_eq!(vector.signature(1), INT.signature(1 << 40));

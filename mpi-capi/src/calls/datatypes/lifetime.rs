@@ -23,11 +23,10 @@ pub fn type_dup(oldtype: abi::Datatype, newtype: Slot<abi::Datatype>) -> Result<
     outcome
 }
 
+/// A type is normalised when it is made, so this only allows its use.
 pub fn type_commit(handle: &mut abi::Datatype) -> Result<()> {
     if abi::predefined_datatype(*handle).is_none() {
-        let derived = edge::derived_type(*handle).argument("datatype")?;
-        derived.datatype.commit();
-        derived.committed.store(true, Relaxed);
+        edge::derived_type(*handle).argument("datatype")?.committed.store(true, Relaxed);
     }
     Ok(())
 }
