@@ -1,0 +1,146 @@
+//! The receiving end of all channels to one lane of a rank.
+
+use std::sync::Arc;
+
+use mpi_adi::Result;
+
+use crate::file::Mapping;
+use crate::layout::HostMemory;
+use crate::ring::{Consumer, Frame};
+use crate::sender::MOVED;
+
+/// The most frames that one poll takes from a ring, so that no sender starves the others.
+const BATCH: usize = 64;
+
+/// What became of a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// It has been dealt with.
+    Taken,
+    /// It stays in its ring, and so do those behind it.
+    Left,
+}
+
+/// Receives from every peer.
+pub struct Inbox {
+    shared: Consumer,
+    /// By peer; empty until one has a private ring.
+    private: Vec<Option<Box<Receiver>>>,
+    /// The peers that have one.
+    busy: Vec<u16>,
+    memory: Arc<HostMemory>,
+}
+
+/// The receiving end of one peer's private ring.
+pub struct Receiver {
+    consumer: Consumer,
+    peer: u16,
+    memory: Arc<HostMemory>,
+    _mapping: Mapping,
+}
+
+impl Receiver {
+    /// Shows the next frame, if there is one, to `take`, and passes it if that gives a value.
+    #[inline(always)]
+    pub fn take<T>(&mut self, take: impl FnOnce(Frame<'_>) -> Option<T>) -> Option<T> {
+        let frame = self.consumer.peek()?;
+        let (len, taken) = (frame.payload.len(), take(frame)?);
+        if self.consumer.advance(len) {
+            self.report();
+        }
+        Some(taken)
+    }
+
+    /// Whether a frame is waiting.
+    #[inline(always)]
+    pub fn has_frame(&self) -> bool {
+        self.consumer.peek().is_some()
+    }
+
+    #[cold]
+    fn report(&mut self) {
+        self.consumer.report();
+        self.memory.desk(self.peer).bell.ring();
+    }
+}
+
+impl Inbox {
+    pub(crate) fn new(memory: Arc<HostMemory>, lane: usize, rank: u16) -> Self {
+        let shared = Consumer::new(memory.shared_queue(lane, rank));
+        Self { shared, private: Vec::new(), busy: Vec::new(), memory }
+    }
+
+    /// The ring through which all further frames of `peer` come, if it has one.
+    #[inline(always)]
+    pub fn private(&mut self, peer: u16) -> Option<&mut Receiver> {
+        self.private.get_mut(usize::from(peer))?.as_deref_mut()
+    }
+
+    /// Whether every frame that `peer` has sent so far has been taken.
+    pub fn is_drained(&mut self, peer: u16) -> bool {
+        match self.private(peer) {
+            Some(receiver) => !receiver.has_frame(),
+            None => self.shared.has_caught_up(),
+        }
+    }
+
+    /// Whether any frame is waiting.
+    #[inline(always)]
+    pub fn has_frame(&self) -> bool {
+        let ring_of = |peer: &u16| self.private[usize::from(*peer)].as_deref();
+        self.busy.iter().filter_map(ring_of).any(Receiver::has_frame)
+            || self.shared.peek().is_some()
+    }
+
+    /// Shows waiting frames to `sink`, each sender's in order. Fails if a ring cannot be mapped.
+    #[inline(always)]
+    pub fn poll(&mut self, mut sink: impl FnMut(Frame<'_>) -> Flow) -> Result<()> {
+        for &peer in &self.busy {
+            let Some(receiver) = &mut self.private[usize::from(peer)] else { continue };
+            for _ in 0..BATCH {
+                if receiver.take(|frame| (sink(frame) == Flow::Taken).then_some(())).is_none() {
+                    break;
+                }
+            }
+        }
+        if self.shared.peek().is_some() { self.poll_shared(&mut sink) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn poll_shared(&mut self, sink: &mut dyn FnMut(Frame<'_>) -> Flow) -> Result<()> {
+        for _ in 0..4 * BATCH {
+            let Some(frame) = self.shared.peek() else { break };
+            let (len, peer, offset) = (frame.payload.len(), frame.source, frame.header.words[0]);
+            match frame.header.kind {
+                MOVED if offset == 0 => {}
+                MOVED => self.adopt(peer, offset)?,
+                _ if sink(frame) == Flow::Left => break,
+                _ => {}
+            }
+            if self.shared.advance(len) {
+                self.shared.report();
+                self.wake_blocked();
+            }
+        }
+        Ok(())
+    }
+
+    fn adopt(&mut self, peer: u16, offset: u64) -> Result<()> {
+        let (ring, mapping) = self.memory.private_ring(offset)?;
+        let (consumer, memory) = (Consumer::new(ring), self.memory.clone());
+        self.private.resize_with(memory.ranks(), || None);
+        self.private[usize::from(peer)] =
+            Some(Box::new(Receiver { consumer, peer, memory, _mapping: mapping }));
+        self.busy.push(peer);
+        Ok(())
+    }
+
+    fn wake_blocked(&self) {
+        let blocked = self.shared.take_blocked();
+        if blocked != 0 {
+            let peers =
+                (0..self.memory.ranks() as u16).filter(|peer| blocked >> (peer % 64) & 1 == 1);
+            peers.for_each(|peer| self.memory.desk(peer).bell.ring());
+        }
+    }
+}

@@ -1,0 +1,22 @@
+#![doc = include_str!("../README.md")]
+
+mod bell;
+mod distance;
+mod file;
+mod host;
+mod inbox;
+mod layout;
+mod patience;
+mod ring;
+mod segment;
+mod sender;
+mod single_copy;
+mod sync;
+
+pub use bell::Bell;
+pub use host::Host;
+pub use inbox::{Flow, Inbox, Receiver};
+pub use layout::{HostMemory, MAX_PAYLOAD};
+pub use patience::{Look, Patience, Temper};
+pub use ring::Frame;
+pub use sender::Sender;

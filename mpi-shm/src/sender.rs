@@ -1,0 +1,178 @@
+//! The sending end of the channel to one lane of one peer.
+
+use std::mem::MaybeUninit;
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use mpi_adi::{Buffer, Header, copy};
+
+use crate::bell::Bell;
+use crate::distance::Distance;
+use crate::file::Mapping;
+use crate::layout::{HostMemory, MAX_PAYLOAD};
+use crate::ring::{INLINE, Producer, Reservation};
+
+/// The kind of the last frame that a sender puts in the shared queue. Its first word is the offset
+/// of the private ring that holds the rest.
+pub const MOVED: u8 = 255;
+/// The frames after which a sender counts as busy.
+const BUSY: u32 = 16;
+/// The shortest payload for which streaming stores repay their fence.
+const STREAM_FROM: usize = 4 << 10;
+
+/// Sends frames, which arrive in order.
+pub struct Sender {
+    /// Never has room while frames go through the shared queue.
+    producer: Producer,
+    /// In `memory`.
+    bell: NonNull<Bell>,
+    source: u16,
+    distance: Distance,
+    route: Route,
+    lane: usize,
+    peer: u16,
+    memory: Arc<HostMemory>,
+}
+
+enum Route {
+    Shared {
+        frames: u32,
+    },
+    /// The peer has all the private rings that it will poll.
+    StaysShared,
+    Private {
+        _mapping: Mapping,
+    },
+}
+
+// SAFETY: `bell` points to an atomic that `memory` keeps alive.
+unsafe impl Send for Sender {}
+
+impl Sender {
+    pub(crate) fn new(memory: Arc<HostMemory>, source: u16, lane: usize, peer: u16) -> Self {
+        Self {
+            producer: Producer::new(memory.shared_queue(lane, peer)),
+            bell: NonNull::from(&memory.desk(peer).bell),
+            source,
+            distance: Distance::default(),
+            route: Route::Shared { frames: 0 },
+            lane,
+            peer,
+            memory,
+        }
+    }
+
+    /// The receiver's index on the host.
+    #[inline(always)]
+    pub fn peer(&self) -> u16 {
+        self.peer
+    }
+
+    /// Sends a frame, unless there is no room now. The receiver rings our bell when it makes some.
+    ///
+    /// # Panics
+    /// If the payload is longer than [`MAX_PAYLOAD`].
+    pub fn try_send_bytes(&mut self, header: Header, payload: &[u8]) -> bool {
+        // SAFETY: the buffer is a slice.
+        unsafe { self.try_send(header, Buffer::of(payload), 0, payload.len()) }
+    }
+
+    /// Like [`try_send_bytes`](Self::try_send_bytes), packing `len` bytes of `data` from `skip` on
+    /// straight into the ring.
+    ///
+    /// # Safety
+    /// Those bytes must be readable.
+    #[inline]
+    pub unsafe fn try_send(
+        &mut self,
+        header: Header,
+        data: Buffer<'_>,
+        skip: usize,
+        len: usize,
+    ) -> bool {
+        assert!(len <= MAX_PAYLOAD);
+        let Some(room) = self.producer.reserve(len).or_else(|| self.reserve_slowly(len)) else {
+            return false;
+        };
+        let run = data.contiguous().filter(|_| len >= STREAM_FROM && self.distance.is_far());
+        // SAFETY: the caller's promise, and `out` has `len` bytes.
+        self.publish(room, header, |out| unsafe {
+            match run {
+                Some(run) => copy::streaming(run.add(skip), out.as_mut_ptr().cast(), len),
+                None => data.pack(skip, out),
+            }
+        });
+        true
+    }
+
+    /// Sends a frame of a few bytes, if that takes no call.
+    ///
+    /// # Safety
+    /// `len` bytes at `bytes` must be readable.
+    #[inline(always)]
+    pub unsafe fn try_send_inline(&mut self, header: Header, bytes: *const u8, len: usize) -> bool {
+        if len > INLINE {
+            return false;
+        }
+        let Some(room) = self.producer.reserve(len) else { return false };
+        // SAFETY: the caller's promise, and `out` has `len` bytes.
+        self.publish(room, header, |out| unsafe {
+            copy::small(bytes, out.as_mut_ptr().cast(), len)
+        });
+        true
+    }
+
+    /// Whether `len` bytes can be sent at once in frames of `chunk`, a multiple of 64.
+    pub fn has_room(&mut self, len: usize, chunk: usize) -> bool {
+        matches!(self.route, Route::Private { .. })
+            && (self.producer.has_room(len, chunk) || {
+                self.distance.sample(|| self.producer.refresh());
+                self.producer.has_room(len, chunk)
+            })
+    }
+
+    #[inline(always)]
+    fn publish(
+        &self,
+        room: Reservation,
+        header: Header,
+        fill: impl FnOnce(&mut [MaybeUninit<u8>]),
+    ) {
+        room.publish(self.source, header, fill);
+        // SAFETY: `memory` keeps it alive.
+        unsafe { self.bell.as_ref() }.ring();
+    }
+
+    #[cold]
+    fn reserve_slowly(&mut self, len: usize) -> Option<Reservation> {
+        let queue = self.memory.shared_queue(self.lane, self.peer);
+        match &mut self.route {
+            Route::Private { .. } if len < STREAM_FROM => _ = self.producer.refresh(),
+            Route::Private { .. } => self.distance.sample(|| self.producer.refresh()),
+            Route::StaysShared => return queue.reserve_shared(self.source, len),
+            Route::Shared { frames: BUSY } => {
+                self.move_out(queue.reserve_shared(self.source, 0)?);
+                return self.reserve_slowly(len);
+            }
+            Route::Shared { frames } => {
+                return queue.reserve_shared(self.source, len).inspect(|_| *frames += 1);
+            }
+        }
+        self.producer.reserve(len)
+    }
+
+    /// Tries for a private ring, and uses `room` to say where it is, or that there is none.
+    fn move_out(&mut self, room: Reservation) {
+        let offset = self.memory.allocate_private_ring(self.lane, self.peer);
+        let mapped =
+            offset.and_then(|offset| Some((offset, self.memory.private_ring(offset).ok()?)));
+        let mut header = Header { kind: MOVED, words: [0; 3] };
+        self.route = Route::StaysShared;
+        if let Some((offset, (ring, mapping))) = mapped {
+            header.words[0] = offset;
+            (self.producer, self.route) =
+                (Producer::new(ring), Route::Private { _mapping: mapping });
+        }
+        self.publish(room, header, |_| {});
+    }
+}
