@@ -1,0 +1,320 @@
+//! The `Device` trait, as locking and dispatch to a lane.
+
+use std::ops::Deref;
+use std::sync::{Arc, Weak};
+
+use mpi_adi::{
+    Buffer, Claim, Completion, ContextId, Device, Endpoint, Envelope, Handler, HostId, Mode,
+    Pattern, Poll, Request, Result, Segment, SegmentId, Service, Span, Task, copy,
+};
+use mpi_handles::BiasedLock;
+
+use crate::helper::Helper;
+use crate::lane::Lane;
+use crate::operation::lane_of;
+use crate::peers::Peers;
+use crate::tasks::Tasks;
+
+/// How often a blocking receive looks at its sender's ring alone: for a microsecond or two.
+const DIRECT_LOOKS: u32 = 2048;
+
+/// One rank's device.
+pub struct Ch3 {
+    pub(crate) lanes: [Apart; ContextId::LANES],
+    pub(crate) peers: Arc<Peers>,
+    pub(crate) tasks: Tasks,
+    pub(crate) helper: Helper,
+    me: Endpoint,
+    direct_looks: u32,
+    threaded: bool,
+    this: Weak<Self>,
+}
+
+/// A lane on cache lines of its own, at a stride that takes one shift to index.
+#[repr(align(1024))]
+pub(crate) struct Apart(BiasedLock<Lane>);
+
+impl Deref for Apart {
+    type Target = BiasedLock<Lane>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl Ch3 {
+    pub(crate) fn new(peers: Peers, threaded: bool) -> Arc<Self> {
+        let peers = Arc::new(peers);
+        Arc::new_cyclic(|this| Self {
+            lanes: std::array::from_fn(|lane| Apart(BiasedLock::new(Lane::new(&peers, lane)))),
+            me: peers.me,
+            direct_looks: if peers.crowded { 0 } else { DIRECT_LOOKS },
+            peers: peers.clone(),
+            tasks: Tasks::default(),
+            helper: Helper::default(),
+            threaded,
+            this: this.clone(),
+        })
+    }
+
+    #[inline(always)]
+    fn lane(&self, context: ContextId) -> &BiasedLock<Lane> {
+        &self.lanes[context.lane()]
+    }
+
+    #[inline(always)]
+    unsafe fn try_send_inline(&self, to: Endpoint, envelope: Envelope, data: Buffer<'_>) -> bool {
+        let Some(bytes) = data.contiguous().filter(|_| data.len() <= copy::SMALL && to != self.me)
+        else {
+            return false;
+        };
+        let Some(mut lane) = self.lane(envelope.context).lock_if_favoured() else { return false };
+        // SAFETY: the caller's promise.
+        unsafe { lane.try_send_inline(to, envelope, bytes, data.len()) }
+    }
+
+    #[inline(never)]
+    unsafe fn try_send_any(&self, to: Endpoint, envelope: Envelope, data: Buffer<'_>) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.lane(envelope.context).lock().try_send(to, envelope, data) }
+    }
+
+    #[inline(never)]
+    unsafe fn start_any_send(
+        &self,
+        to: Endpoint,
+        envelope: Envelope,
+        data: Buffer<'_>,
+        mode: Mode,
+    ) -> Option<Request> {
+        // SAFETY: the caller's promise.
+        unsafe { self.lane(envelope.context).lock().start_send(to, envelope, data, mode) }
+    }
+
+    #[inline(never)]
+    unsafe fn receive_by_request(&self, pattern: Pattern, into: Buffer<'_>) -> Completion {
+        // SAFETY: the caller's promise.
+        let request = unsafe { self.start_receive(None, pattern, into) };
+        self.wait_for(request).expect("nobody else knows the request")
+    }
+
+    #[inline(never)]
+    fn wait_for(&self, request: Request) -> Option<Completion> {
+        self.wait_on(lane_of(request), || match self.test(request) {
+            Poll::Pending => None,
+            Poll::Ready(completion) => Some(Some(completion)),
+            Poll::Unknown => Some(None),
+        })
+    }
+}
+
+impl Device for Ch3 {
+    #[inline(always)]
+    fn endpoint(&self) -> Endpoint {
+        self.me
+    }
+
+    fn job_size(&self) -> u32 {
+        self.peers.hosts.len() as u32
+    }
+
+    fn host(&self, peer: Endpoint) -> HostId {
+        self.peers.hosts[peer.index()]
+    }
+
+    fn lanes(&self) -> usize {
+        if self.threaded { ContextId::LANES } else { 1 }
+    }
+
+    #[inline(always)]
+    fn is_crowded(&self) -> bool {
+        self.peers.crowded
+    }
+
+    #[inline(always)]
+    unsafe fn start_send(
+        &self,
+        to: Endpoint,
+        envelope: Envelope,
+        data: Buffer<'_>,
+        mode: Mode,
+    ) -> Option<Request> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if mode == Mode::Standard && self.try_send_inline(to, envelope, data) {
+                return None;
+            }
+            self.start_any_send(to, envelope, data, mode)
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn try_send(&self, to: Endpoint, envelope: Envelope, data: Buffer<'_>) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.try_send_inline(to, envelope, data) || self.try_send_any(to, envelope, data) }
+    }
+
+    #[inline(always)]
+    unsafe fn start_receive(
+        &self,
+        _: Option<Endpoint>,
+        pattern: Pattern,
+        into: Buffer<'_>,
+    ) -> Request {
+        // SAFETY: the caller's promise.
+        unsafe { self.lane(pattern.context()).lock().protocol.start_receive(pattern, into) }
+    }
+
+    #[inline(always)]
+    unsafe fn try_receive(
+        &self,
+        from: Endpoint,
+        pattern: Pattern,
+        into: Buffer<'_>,
+    ) -> Option<Completion> {
+        let mut lane = self.lane(pattern.context()).lock_if_favoured()?;
+        // SAFETY: the caller's promise.
+        unsafe { lane.receive_directly(from, pattern, into, 0) }
+    }
+
+    #[inline(always)]
+    unsafe fn receive(
+        &self,
+        from: Option<Endpoint>,
+        pattern: Pattern,
+        into: Buffer<'_>,
+    ) -> Completion {
+        if let Some(from) = from
+            && !self.tasks.any()
+            && let Some(mut lane) = self.lane(pattern.context()).lock_if_favoured()
+            // SAFETY: the caller's promise.
+            && let Some(done) = unsafe { lane.receive_directly(from, pattern, into, self.direct_looks) }
+        {
+            return done;
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.receive_by_request(pattern, into) }
+    }
+
+    #[inline(always)]
+    fn test(&self, request: Request) -> Poll {
+        self.lanes[lane_of(request)].lock().protocol.operations.test(request)
+    }
+
+    #[inline]
+    fn peek(&self, request: Request) -> Poll {
+        self.lanes[lane_of(request)].lock().protocol.operations.peek(request)
+    }
+
+    #[inline(always)]
+    fn wait(&self, request: Request) -> Option<Completion> {
+        match self.test(request) {
+            Poll::Ready(completion) => Some(completion),
+            _ => self.wait_for(request),
+        }
+    }
+
+    fn cancel(&self, request: Request) {
+        self.lanes[lane_of(request)].lock().protocol.cancel(request);
+    }
+
+    fn release(&self, request: Request) {
+        self.lanes[lane_of(request)].lock().protocol.operations.release(request);
+    }
+
+    fn probe(&self, pattern: Pattern) -> Option<Completion> {
+        let mut lane = self.lane(pattern.context()).lock();
+        lane.protocol.matcher.find_unexpected(pattern).map(|(key, arrival)| arrival.describe(key))
+    }
+
+    fn claim(&self, pattern: Pattern) -> Option<(Claim, Completion)> {
+        self.lane(pattern.context()).lock().protocol.claim(pattern)
+    }
+
+    unsafe fn start_receive_claimed(&self, claim: Claim, into: Buffer<'_>) -> Request {
+        let mut lane = self.lanes[claim.0 as usize % ContextId::LANES].lock();
+        // SAFETY: the caller's promise.
+        unsafe { lane.protocol.start_receive_claimed(claim, into) }
+    }
+
+    fn progress(&self, context: ContextId) -> bool {
+        self.make_progress(context.lane())
+    }
+
+    #[inline(always)]
+    fn wait_until<T>(&self, context: ContextId, ready: impl FnMut() -> Option<T>) -> T {
+        self.wait_on(context.lane(), ready)
+    }
+
+    #[inline]
+    fn wake(&self, peer: Endpoint) {
+        if let Some(neighbour) = self.peers.neighbour(peer) {
+            self.peers.host.bell(neighbour).ring();
+        }
+    }
+
+    fn spawn(&self, task: Task<Self>) {
+        self.tasks.add(task);
+        self.peers.bell().ring();
+    }
+
+    fn need_helper(&self) -> Result<()> {
+        self.helper.start(&self.this)
+    }
+
+    fn serve(&self, service: Service, handler: Handler<Self>) {
+        for lane in &self.lanes {
+            let replaced = lane.lock().protocol.services.serve(service, handler.clone());
+            drop(replaced);
+        }
+        self.peers.bell().ring();
+    }
+
+    unsafe fn send_active(
+        &self,
+        to: Endpoint,
+        service: Service,
+        envelope: Envelope,
+        head: &[u8],
+        body: Buffer<'_>,
+    ) -> usize {
+        let mut lane = self.lane(envelope.context).lock();
+        // SAFETY: the caller's promise.
+        unsafe { lane.protocol.send_active(to, service, envelope, head, body) }
+    }
+
+    fn backlog(&self, to: Endpoint, context: ContextId) -> usize {
+        let mut lane = self.lane(context).lock();
+        lane.protocol.connections.existing(to).map_or(0, |connection| connection.active_backlog)
+    }
+
+    fn create_segment(&self, len: usize) -> Result<Segment> {
+        self.peers.host.create_segment(len)
+    }
+
+    fn attach_segment(&self, id: SegmentId) -> Result<Segment> {
+        self.peers.host.attach_segment(id)
+    }
+
+    unsafe fn read_remote(&self, peer: Endpoint, local: &[Span], remote: &[Span]) -> bool {
+        // SAFETY: the caller's promise.
+        let read = |neighbour| unsafe { self.peers.host.read_remote(neighbour, local, remote) };
+        self.peers.neighbour(peer).is_some_and(read)
+    }
+
+    unsafe fn write_remote(&self, peer: Endpoint, local: &[Span], remote: &[Span]) -> bool {
+        // SAFETY: the caller's promise.
+        let write = |neighbour| unsafe { self.peers.host.write_remote(neighbour, local, remote) };
+        self.peers.neighbour(peer).is_some_and(write)
+    }
+
+    fn close(&self) {
+        self.helper.stop(self);
+        self.tasks.clear();
+        for lane in &self.lanes {
+            let services = std::mem::take(&mut lane.lock().protocol.services);
+            drop(services);
+        }
+    }
+}

@@ -1,0 +1,25 @@
+#![doc = include_str!("../README.md")]
+
+mod active;
+mod arrival;
+mod connection;
+mod device;
+mod helper;
+mod lane;
+mod link;
+mod matching;
+mod open;
+mod operation;
+mod packet;
+mod peers;
+mod pool;
+mod progress;
+mod queue;
+mod receive;
+mod rendezvous;
+mod send;
+mod tasks;
+
+pub use device::Ch3;
+pub use matching::Matcher;
+pub use open::SETTINGS;

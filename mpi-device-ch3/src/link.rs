@@ -1,0 +1,72 @@
+//! The transport under a connection.
+
+use mpi_adi::{Buffer, Endpoint, Header};
+use mpi_shm::{MAX_PAYLOAD, Sender};
+
+use crate::peers::Peers;
+
+/// Messages up to this length are never split.
+const WHOLE: usize = 16 << 10;
+
+pub enum Link {
+    /// Shared memory. A rank has such a link to itself too, but never sends on it.
+    Shared(Sender),
+}
+
+impl Link {
+    pub fn open(peers: &Peers, lane: usize, peer: Endpoint) -> Self {
+        match peers.neighbour(peer) {
+            Some(index) => Self::Shared(peers.host.sender(lane, index)),
+            None => peers.fail(format_args!("no transport reaches rank {peer}")),
+        }
+    }
+
+    #[inline(always)]
+    pub fn shared(&mut self) -> Option<&mut Sender> {
+        match self {
+            Self::Shared(sender) => Some(sender),
+        }
+    }
+
+    /// The longest message that goes eagerly in one frame, waiting for room if it must.
+    #[inline(always)]
+    pub fn whole_limit(&self) -> usize {
+        WHOLE
+    }
+
+    /// The size of frames that keeps both sides of a transfer of `len` bytes busy.
+    pub fn chunk(&self, len: usize) -> usize {
+        (len / 8).next_power_of_two().clamp(8 << 10, MAX_PAYLOAD)
+    }
+
+    /// Whether `len` bytes in frames of `chunk` can all go now.
+    pub fn has_room(&mut self, len: usize, chunk: usize) -> bool {
+        match self {
+            Self::Shared(sender) => sender.has_room(len, chunk),
+        }
+    }
+
+    /// Sends a frame with `len` bytes of `data` from `skip` on, unless there is no room.
+    ///
+    /// # Safety
+    /// Those bytes must be readable.
+    #[inline(always)]
+    pub unsafe fn try_send(
+        &mut self,
+        header: Header,
+        data: Buffer<'_>,
+        skip: usize,
+        len: usize,
+    ) -> bool {
+        match self {
+            // SAFETY: the caller's promise.
+            Self::Shared(sender) => unsafe { sender.try_send(header, data, skip, len) },
+        }
+    }
+
+    #[inline(always)]
+    pub fn try_send_bytes(&mut self, header: Header, payload: &[u8]) -> bool {
+        // SAFETY: it is a slice.
+        unsafe { self.try_send(header, Buffer::of(payload), 0, payload.len()) }
+    }
+}

@@ -1,0 +1,89 @@
+//! MPI's matching rule: each side takes the oldest of the other side that fits.
+
+use mpi_adi::Pattern;
+
+use crate::queue::Queue;
+
+/// Posted receives of type `R` and unexpected messages of type `M`.
+///
+/// A message is named by the pattern that accepts it alone, [`Pattern::exactly`]. Every search
+/// takes amortised constant time, whatever the depth and the wildcards.
+///
+/// ```
+/// use mpi_adi::{ContextId, Pattern, Rank, Tag};
+///
+/// let pattern = |source, tag| Pattern::new(ContextId(0), source, tag);
+/// let mut matcher = mpi_device_ch3::Matcher::<_, ()>::default();
+/// matcher.post(pattern(None, Some(Tag(1))), "any source");
+/// matcher.post(pattern(Some(Rank(4)), Some(Tag(1))), "rank 4");
+/// assert_eq!(matcher.take_posted(pattern(Some(Rank(4)), Some(Tag(1)))), Some("any source"));
+/// ```
+pub struct Matcher<R, M> {
+    posted: Queue<R>,
+    unexpected: Queue<M>,
+}
+
+impl<R, M> Default for Matcher<R, M> {
+    fn default() -> Self {
+        Self { posted: Queue::default(), unexpected: Queue::default() }
+    }
+}
+
+impl<R, M> Matcher<R, M> {
+    /// Adds a receive for which there is no unexpected message.
+    #[inline(always)]
+    pub fn post(&mut self, pattern: Pattern, receive: R) {
+        self.posted.push(pattern, receive);
+    }
+
+    /// Adds a message for which there is no posted receive.
+    #[inline(always)]
+    pub fn keep(&mut self, exact: Pattern, message: M) {
+        self.unexpected.push(exact, message);
+    }
+
+    /// Removes the oldest receive that accepts a message.
+    #[inline(always)]
+    pub fn take_posted(&mut self, exact: Pattern) -> Option<R> {
+        self.posted.find_covering(exact).map(|position| self.posted.remove(position).1)
+    }
+
+    /// Removes the oldest message that a pattern accepts.
+    #[inline(always)]
+    pub fn take_unexpected(&mut self, pattern: Pattern) -> Option<(Pattern, M)> {
+        self.unexpected.find_covered_by(pattern).map(|position| self.unexpected.remove(position))
+    }
+
+    /// The oldest message that a pattern accepts.
+    #[inline(always)]
+    pub fn find_unexpected(&mut self, pattern: Pattern) -> Option<(Pattern, &M)> {
+        self.unexpected.find_covered_by(pattern).map(|position| self.unexpected.get(position))
+    }
+
+    /// Whether any receive is posted.
+    #[inline(always)]
+    pub fn has_posted(&self) -> bool {
+        !self.posted.is_empty()
+    }
+
+    /// Whether any message is unexpected.
+    #[inline(always)]
+    pub fn has_unexpected(&self) -> bool {
+        !self.unexpected.is_empty()
+    }
+
+    /// Removes the oldest receive that `chosen` picks, by a scan.
+    pub fn withdraw_posted(&mut self, chosen: impl Fn(&R) -> bool) -> Option<R> {
+        withdraw(&mut self.posted, chosen)
+    }
+
+    /// Removes the oldest message that `chosen` picks, by a scan.
+    pub fn withdraw_unexpected(&mut self, chosen: impl Fn(&M) -> bool) -> Option<M> {
+        withdraw(&mut self.unexpected, chosen)
+    }
+}
+
+fn withdraw<T>(queue: &mut Queue<T>, chosen: impl Fn(&T) -> bool) -> Option<T> {
+    let (position, ..) = queue.iter().find(|(.., value)| chosen(value))?;
+    Some(queue.remove(position).1)
+}

@@ -1,0 +1,213 @@
+//! The table of a lane's sends and receives in progress.
+
+use std::num::NonZeroU32;
+use std::ops::{Index, IndexMut};
+
+use mpi_adi::{Buffer, Completion, ContextId, Endpoint, KeptBuffer, Mode, Outcome, Poll, Request};
+
+/// A request is, from the low end: its lane, the low bits of a serial number, and its slot.
+const LANE_BITS: u32 = ContextId::LANES.ilog2();
+const SERIAL_BITS: u32 = 4;
+const SLOT_SHIFT: u32 = LANE_BITS + SERIAL_BITS;
+/// The most operations that a lane can have at once.
+pub const MOST: usize = 1 << (32 - SLOT_SHIFT);
+
+/// An operation's place in the table. The first is never used, so that no request is zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot(pub u32);
+
+/// A slot with its serial number, for a packet that may come after the operation has gone.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
+pub struct Token(pub u64);
+
+impl Token {
+    pub fn slot(self) -> Slot {
+        Slot(self.0 as u32)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Stage {
+    #[default]
+    Vacant,
+    /// A send whose envelope waits for room.
+    Queued(Mode),
+    /// A send whose envelope has gone, and which waits for the receiver's answer.
+    Unanswered,
+    /// The same, after we have asked to take it back.
+    Retracting,
+    /// A send whose data is going.
+    Streaming,
+    /// A receive that nothing has matched.
+    Posted,
+    /// A receive whose data is coming.
+    Filling,
+    Done,
+}
+
+#[derive(Default)]
+pub struct Operation {
+    /// How often the slot has been vacated.
+    serial: u32,
+    /// The next vacant slot, while this is one.
+    next_vacant: u32,
+    /// Nobody will ask for its result.
+    released: bool,
+    pub stage: Stage,
+    pub peer: Endpoint,
+    pub buffer: KeptBuffer,
+    /// Filled in as it becomes known. `stored` is the number of bytes to move.
+    pub result: Completion,
+    /// The bytes that have been moved.
+    pub moved: usize,
+    /// The operation at the other end of a rendezvous.
+    pub partner: Token,
+}
+
+#[derive(Default)]
+pub struct Operations {
+    table: Vec<Operation>,
+    /// Zero if there is none.
+    first_vacant: u32,
+}
+
+#[inline(always)]
+pub fn lane_of(request: Request) -> usize {
+    request.0.get() as usize % ContextId::LANES
+}
+
+impl Operations {
+    /// A new operation. Its peer, result and progress are left from the slot's last use.
+    /// `None` if there are [`MOST`].
+    #[inline(always)]
+    pub fn start(&mut self, stage: Stage, buffer: Buffer<'_>) -> Option<(Slot, &mut Operation)> {
+        if self.first_vacant == 0 {
+            self.grow()?;
+        }
+        let slot = Slot(self.first_vacant);
+        let operation = &mut self.table[slot.0 as usize];
+        self.first_vacant = operation.next_vacant;
+        operation.stage = stage;
+        // A vacant slot's buffer has no datatype to drop.
+        std::mem::forget(std::mem::replace(&mut operation.buffer, buffer.keep()));
+        Some((slot, operation))
+    }
+
+    #[cold]
+    fn grow(&mut self) -> Option<()> {
+        let slot = self.table.len().max(1);
+        (slot < MOST).then(|| {
+            self.table.resize_with(slot + 1, Operation::default);
+            self.first_vacant = slot as u32;
+        })
+    }
+
+    #[inline(always)]
+    pub fn request(&self, lane: usize, slot: Slot) -> Request {
+        let serial = self[slot].serial % (1 << SERIAL_BITS);
+        let bits = slot.0 << SLOT_SHIFT | serial << LANE_BITS | lane as u32;
+        Request(NonZeroU32::new(bits).expect("the first slot is not used"))
+    }
+
+    /// The slot of a request that the program still holds.
+    #[inline(always)]
+    pub fn find(&self, request: Request) -> Option<Slot> {
+        let (slot, serial) = (request.0.get() >> SLOT_SHIFT, request.0.get() >> LANE_BITS);
+        let operation = self.table.get(slot as usize)?;
+        let same = (operation.serial ^ serial).is_multiple_of(1 << SERIAL_BITS);
+        (same && operation.stage != Stage::Vacant && !operation.released).then_some(Slot(slot))
+    }
+
+    pub fn token(&self, slot: Slot) -> Token {
+        Token(u64::from(self[slot].serial) << 32 | u64::from(slot.0))
+    }
+
+    /// The stage of what a token names, which is vacant if that has gone.
+    pub fn stage(&self, token: Token) -> Stage {
+        let operation = self.table.get(token.slot().0 as usize);
+        let same = operation.filter(|operation| operation.serial == (token.0 >> 32) as u32);
+        same.map_or(Stage::Vacant, |operation| operation.stage)
+    }
+
+    /// Whether `slot`, as a peer gave it, holds a send that waits for an answer.
+    pub fn is_unanswered(&self, slot: Slot) -> bool {
+        let stage = self.table.get(slot.0 as usize).map(|operation| operation.stage);
+        matches!(stage, Some(Stage::Unanswered | Stage::Retracting))
+    }
+
+    #[inline(always)]
+    pub fn finish(&mut self, slot: Slot) {
+        let operation = &mut self[slot];
+        operation.stage = Stage::Done;
+        if operation.released {
+            self.discard(slot);
+        }
+    }
+
+    pub fn finish_cancelled(&mut self, slot: Slot) {
+        let result = &mut self[slot].result;
+        (result.length, result.stored, result.outcome) = (0, 0, Outcome::Cancelled);
+        self.finish(slot);
+    }
+
+    #[inline(always)]
+    pub fn peek(&self, request: Request) -> Poll {
+        match self.find(request).map(|slot| &self[slot]) {
+            Some(operation) if operation.stage == Stage::Done => Poll::Ready(operation.result),
+            Some(_) => Poll::Pending,
+            None => Poll::Unknown,
+        }
+    }
+
+    #[inline(always)]
+    pub fn test(&mut self, request: Request) -> Poll {
+        let poll = self.peek(request);
+        if let Poll::Ready(_) = poll {
+            self.vacate(Slot(request.0.get() >> SLOT_SHIFT));
+        }
+        poll
+    }
+
+    pub fn release(&mut self, request: Request) {
+        match self.find(request) {
+            Some(slot) if self[slot].stage == Stage::Done => self.vacate(slot),
+            Some(slot) => self[slot].released = true,
+            None => {}
+        }
+    }
+
+    #[cold]
+    fn discard(&mut self, slot: Slot) {
+        self[slot].released = false;
+        self.vacate(slot);
+    }
+
+    #[inline(always)]
+    fn vacate(&mut self, slot: Slot) {
+        let operation = &mut self.table[slot.0 as usize];
+        operation.stage = Stage::Vacant;
+        operation.serial = operation.serial.wrapping_add(1);
+        operation.next_vacant = std::mem::replace(&mut self.first_vacant, slot.0);
+        if operation.buffer.get().contiguous().is_none() {
+            std::hint::cold_path();
+            operation.buffer = KeptBuffer::default();
+        }
+    }
+}
+
+impl Index<Slot> for Operations {
+    type Output = Operation;
+
+    #[inline(always)]
+    fn index(&self, slot: Slot) -> &Operation {
+        &self.table[slot.0 as usize]
+    }
+}
+
+impl IndexMut<Slot> for Operations {
+    #[inline(always)]
+    fn index_mut(&mut self, slot: Slot) -> &mut Operation {
+        &mut self.table[slot.0 as usize]
+    }
+}

@@ -1,0 +1,45 @@
+//! What all lanes of a rank know about the job.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use mpi_adi::{Bootstrap, Endpoint, HostId};
+use mpi_shm::{Bell, Host};
+
+pub struct Peers {
+    pub me: Endpoint,
+    /// By endpoint.
+    pub hosts: Vec<HostId>,
+    /// The endpoints on this host, in order: a position here is an index in `host`.
+    pub neighbours: Vec<Endpoint>,
+    pub host: Host,
+    pub crowded: bool,
+    /// The credit that a connection starts with.
+    pub window: usize,
+    pub eager_limit: usize,
+    pub bootstrap: Arc<dyn Bootstrap>,
+}
+
+impl Peers {
+    /// A peer's index on this host, if it is here.
+    #[inline]
+    pub fn neighbour(&self, peer: Endpoint) -> Option<u16> {
+        let guess = peer.index().wrapping_sub(self.neighbours[0].index());
+        if self.neighbours.get(guess) == Some(&peer) {
+            return Some(guess as u16);
+        }
+        self.neighbours.binary_search(&peer).ok().map(|index| index as u16)
+    }
+
+    /// The bell on which this rank's threads sleep.
+    #[inline(always)]
+    pub fn bell(&self) -> &Bell {
+        self.host.bell(self.host.index())
+    }
+
+    /// Ends the job: messages can no longer be delivered as promised.
+    #[cold]
+    pub fn fail(&self, cause: impl Display) -> ! {
+        self.bootstrap.abort(1, &format!("rank {}: {cause}", self.me))
+    }
+}

@@ -1,0 +1,100 @@
+//! The progress engine: which lanes and tasks a thread attends to, and for how long.
+
+use mpi_adi::ContextId;
+use mpi_handles::BiasedGuard;
+use mpi_shm::{Look, Patience, Temper};
+
+use crate::lane::Lane;
+use crate::{Ch3, active};
+
+/// A thread that is kept busy, or only tests, still looks at the other lanes this often.
+const WIDE_EVERY: u32 = 64;
+const EVERYWHERE_EVERY: u32 = 1 << 16;
+/// A program that only tests yields this often, in case its peer needs the same CPU.
+const YIELD_EVERY: u32 = 1 << 10;
+
+impl Ch3 {
+    /// Polls `lane`, the others if `look` says so, and the tasks. Says whether anything moved.
+    #[inline(always)]
+    pub(crate) fn turn(&self, lane: usize, look: Look) -> (bool, u32) {
+        let (mut moved, turns) = self.poll_lane(lane, self.lanes[lane].lock());
+        if look > Look::Narrow || turns.is_multiple_of(WIDE_EVERY) || self.tasks.any() {
+            let look = if turns.is_multiple_of(EVERYWHERE_EVERY) { Look::Everywhere } else { look };
+            moved |= self.look_around(lane, look);
+        }
+        (moved, turns)
+    }
+
+    #[inline(always)]
+    fn poll_lane(&self, number: usize, mut lane: BiasedGuard<'_, Lane>) -> (bool, u32) {
+        let (moved, turns) = (lane.poll(), lane.turns);
+        if lane.protocol.services.is_due() {
+            drop(lane);
+            active::run_handlers(self, &self.lanes[number]);
+            return (true, turns);
+        }
+        (moved, turns)
+    }
+
+    #[inline(never)]
+    fn look_around(&self, home: usize, look: Look) -> bool {
+        let mut moved = false;
+        for number in (0..ContextId::LANES).filter(|number| *number != home) {
+            let lock = &self.lanes[number];
+            // Taking a lane from the thread that it favours is costly, so it is the last resort.
+            let lane = match look {
+                Look::Everywhere => Some(lock.lock()),
+                _ if self.peers.host.was_sent_to(number) => lock.try_lock(),
+                _ => lock.lock_if_favoured(),
+            };
+            moved |= lane.is_some_and(|lane| self.poll_lane(number, lane).0);
+        }
+        if self.tasks.any() {
+            match self.tasks.run(self) {
+                Some(false) => {}
+                Some(true) => {
+                    self.peers.bell().ring();
+                    moved = true;
+                }
+                // The other thread may have looked too early, so this one must not sleep yet.
+                None => moved |= look == Look::Everywhere,
+            }
+        }
+        moved
+    }
+
+    #[inline(always)]
+    pub(crate) fn make_progress(&self, lane: usize) -> bool {
+        self.helper.stand_down();
+        let (moved, turns) = self.turn(lane, Look::Narrow);
+        if !moved && (self.peers.crowded || turns.is_multiple_of(YIELD_EVERY)) {
+            std::thread::yield_now();
+        }
+        moved
+    }
+
+    #[inline(always)]
+    pub(crate) fn wait_on<T>(&self, lane: usize, mut ready: impl FnMut() -> Option<T>) -> T {
+        let temper = if self.peers.crowded { Temper::Crowded } else { Temper::Eager };
+        let (mut patience, mut idle) = (Patience::new(temper), false);
+        loop {
+            if let Some(value) = ready() {
+                return value;
+            }
+            idle = !self.wait_a_little(lane, &mut patience, idle);
+            if !idle {
+                patience = Patience::new(temper);
+            }
+        }
+    }
+
+    /// Rests if the last turn was `idle`, then takes another. Says whether anything moved.
+    #[inline(never)]
+    fn wait_a_little(&self, lane: usize, patience: &mut Patience, idle: bool) -> bool {
+        let look = if idle { patience.rest(self.peers.bell()) } else { Look::Narrow };
+        if !patience.is_sleepy() {
+            self.helper.stand_down();
+        }
+        self.turn(lane, look).0
+    }
+}
