@@ -1,0 +1,94 @@
+// mpi: ranks=1,2,3
+// Partitioned sends round a ring, divided differently at each end.
+#include "check.h"
+
+static int rank, size, left, right;
+
+static void wait_for_partition(MPI_Request request, int partition) {
+    for (int arrived = 0; !arrived;)
+        MPI_Parrived(request, partition, &arrived);
+}
+
+// The receiver's items are three ints with gaps, which the sender's partitions may cut.
+static void partitions_arrive_in_any_order(int sent_parts, int received_parts, int scale) {
+    int total = sent_parts * received_parts * scale, each = total / received_parts;
+    int *out = calloc((size_t)total + 1, sizeof *out),
+        *in = calloc(2 * (size_t)total + 1, sizeof *in), count;
+    MPI_Datatype spread, triple;
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spread);
+    MPI_Type_contiguous(3, spread, &triple);
+    MPI_Type_commit(&triple);
+    MPI_Psend_init(out, sent_parts, total / sent_parts, MPI_INT, right, 7, MPI_COMM_WORLD,
+                   MPI_INFO_NULL, &requests[0]);
+    MPI_Precv_init(in, received_parts, each / 3, triple, left, 7, MPI_COMM_WORLD, MPI_INFO_NULL,
+                   &requests[1]);
+    MPI_Type_free(&spread), MPI_Type_free(&triple);
+    for (int round = 0; round < 3; round++) {
+        MPI_Startall(2, requests);
+        for (int i = 0; i < total; i++)
+            out[i] = i + rank + round;
+        if (round == 0)
+            MPI_Pready_range(0, sent_parts - 1, requests[0]);
+        for (int part = sent_parts - 1; part >= 0 && round == 1; part--)
+            MPI_Pready(part, requests[0]);
+        for (int part = 0; part < sent_parts && round == 2; part += 2)
+            MPI_Pready_list(part + 1 < sent_parts ? 2 : 1, (int[]){part, part + 1}, requests[0]);
+        for (int part = 0; part < received_parts; part++) {
+            wait_for_partition(requests[1], part);
+            for (int i = part * each; i < (part + 1) * each; i++)
+                CHECK(in[2 * i] == i + left + round && !in[2 * i + 1]);
+        }
+        MPI_Waitall(2, requests, statuses);
+        MPI_Get_count(&statuses[1], MPI_INT, &count);
+        CHECK(statuses[1].MPI_SOURCE == left && statuses[1].MPI_TAG == 7 && count == total);
+    }
+    MPI_Request_free(&requests[0]), MPI_Request_free(&requests[1]);
+    free(out), free(in);
+}
+
+static void pairs_form_in_the_order_of_their_making(void) {
+    MPI_Request requests[4], ordinary;
+    int out[2][2] = {{1, 2}, {3, 4}}, in[2][2] = {0}, flag;
+    MPI_Irecv(&flag, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &ordinary);
+    for (int i = 0; i < 2; i++) {
+        MPI_Psend_init(out[i], 2, 1, MPI_INT, right, 0, MPI_COMM_WORLD, MPI_INFO_NULL,
+                       &requests[i]);
+        MPI_Precv_init(in[i], 2, 1, MPI_INT, left, 0, MPI_COMM_WORLD, MPI_INFO_NULL,
+                       &requests[2 + i]);
+    }
+    for (int i = 3; i >= 0; i--)
+        MPI_Start(&requests[i]);
+    MPI_Pready(1, requests[1]);
+    wait_for_partition(requests[3], 1);
+    MPI_Parrived(requests[3], 0, &flag);
+    CHECK(in[1][1] == 4 && !flag);
+    MPI_Barrier(MPI_COMM_WORLD);
+
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    CHECK_ERROR(MPI_Pready(1, requests[1]), MPI_ERR_ARG);
+    CHECK_ERROR(MPI_Pready_range(0, 2, requests[0]), MPI_ERR_ARG);
+    CHECK_ERROR(MPI_Pready(0, requests[2]), MPI_ERR_REQUEST);
+    CHECK_ERROR(MPI_Parrived(requests[2], 2, &flag), MPI_ERR_ARG);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+
+    MPI_Pready(0, requests[1]), MPI_Pready_range(0, 1, requests[0]);
+    for (int i = 0; i < 4; i++)
+        MPI_Wait(&requests[i], MPI_STATUS_IGNORE), MPI_Request_free(&requests[i]);
+    MPI_Test(&ordinary, &flag, MPI_STATUS_IGNORE);
+    CHECK(!memcmp(in, out, sizeof in) && !flag);
+    MPI_Cancel(&ordinary), MPI_Wait(&ordinary, MPI_STATUS_IGNORE);
+}
+
+int main(void) {
+    MPI_Init(NULL, NULL);
+    rank = world_rank(), size = world_size();
+    left = (rank + size - 1) % size, right = (rank + 1) % size;
+    for (int scale = 0; scale < 5000; scale = 60 * scale + 1) {
+        partitions_arrive_in_any_order(1, 4, 3 * scale);
+        partitions_arrive_in_any_order(9, 5, scale);
+    }
+    pairs_form_in_the_order_of_their_making();
+    return MPI_Finalize();
+}
