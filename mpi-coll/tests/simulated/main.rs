@@ -1,5 +1,6 @@
 //! The real algorithms on the simulated device.
 
+mod check;
 mod cost;
 mod job;
 mod measure;

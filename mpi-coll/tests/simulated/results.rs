@@ -1,54 +1,11 @@
 //! Every collective gives the standard's result, and every reduction follows the one tree.
 
-use std::ops::Range;
-
-use mpi_coll::sim::{Model, SimTeam, Simulation};
 use mpi_coll::{Kind, Team};
 use proptest::prelude::*;
 
-use crate::job::{self, APART, ONE_HOST, Placement, simulation};
+use crate::check::{check, shuffled};
+use crate::job::{APART, ONE_HOST, Placement, simulation};
 use crate::oracle::{Case, Operation};
-
-/// Runs `cases` on one group, or on the two that `split` makes.
-fn check(
-    job: &Simulation,
-    teams: &[SimTeam],
-    split: Option<usize>,
-    cases: &[Case],
-    overlapped: bool,
-) {
-    let groups = |rank: usize| -> [Range<usize>; 2] {
-        match split {
-            None => [0..teams.len(), 0..teams.len()],
-            Some(split) if rank < split => [0..split, split..teams.len()],
-            Some(split) => [split..teams.len(), 0..split],
-        }
-    };
-    let prepare = |rank| {
-        let [ours, theirs] = groups(rank);
-        cases.iter().map(|case| case.prepare(rank, ours.clone(), theirs.clone())).unzip()
-    };
-    let (calls, buffers): (Vec<Vec<_>>, Vec<Vec<_>>) = (0..teams.len()).map(prepare).unzip();
-    let results = job::run(job, teams, calls, overlapped);
-    for (rank, team) in teams.iter().enumerate() {
-        assert_eq!(results[rank], vec![Ok(()); cases.len()], "rank {rank} of {}", teams.len());
-        for (case, buffers) in cases.iter().zip(&buffers[rank]) {
-            assert!(buffers.are_right(), "rank {rank} of {}: {case:?}", teams.len());
-        }
-        assert_eq!(team.audit().and(team.ledger().audit(team.device())), Ok(()));
-    }
-}
-
-fn shuffled(seed: usize) -> Model {
-    let rendezvous = [0, 64, 8192][seed % 3];
-    Model {
-        jitter: 5000,
-        seed: seed as u64,
-        rendezvous,
-        crowded: seed % 4 == 1,
-        ..Model::default()
-    }
-}
 
 fn case(kind: Kind, count: usize, variant: usize) -> Case {
     let (in_place, sparse) = (variant % 2 == 1, variant % 5 >= 3);
