@@ -144,7 +144,7 @@ const fn classify(named: Predefined) -> Option<Element> {
             return Some(if std::ffi::c_char::MIN == 0 { U8 } else { I8 });
         }
         (Predefined::Byte, _) => return Some(Byte),
-        (Predefined::Bfloat16, _) => return None,
+        (Predefined::Bfloat16, _) => return Some(Bf16),
         (Predefined::ShortInt, _) => return Some(ShortInt),
         (Predefined::TwoInt | Predefined::TwoInteger, _) => return Some(IntInt),
         (Predefined::LongInt, _) => return Some(LongInt),

@@ -102,6 +102,7 @@ elements! {
     U32 4 4 "`uint32_t`",
     U64 8 8 "`uint64_t`",
     F16 2 2 "IEEE binary16",
+    Bf16 2 2 "bfloat16",
     F32 4 4 "`float`",
     F64 8 8 "`double`",
     F128 16 16 "IEEE binary128",

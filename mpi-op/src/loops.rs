@@ -1,6 +1,5 @@
 //! The loops that carry a rule for one element over an array.
 
-use half::f16;
 use half::slice::HalfFloatSliceExt;
 use std::array;
 
@@ -74,15 +73,17 @@ pub unsafe fn vector<T: Copy, R: Rule<T>, const N: usize>(
     unsafe { blocks::<T, R, N>(left, right, out, bytes) }
 }
 
-/// The loop for binary16, which C computes as `T`, made of `float`s, and then rounds.
-pub unsafe fn widened<T, R: Rule<T>>(
+/// The loop for 16-bit formats, which C computes as `T`, made of `float`s, and then rounds.
+pub unsafe fn widened<Half: Copy + Default, T, R: Rule<T>>(
     left: *const u8,
     right: *const u8,
     out: *mut u8,
     bytes: usize,
-) {
+) where
+    [Half]: HalfFloatSliceExt,
+{
     const BLOCK: usize = 128;
-    let (mut narrow, mut wide) = ([f16::ZERO; BLOCK], [[0f32; BLOCK]; 2]);
+    let (mut narrow, mut wide) = ([Half::default(); BLOCK], [[0f32; BLOCK]; 2]);
     for at in (0..bytes).step_by(size_of_val(&narrow)) {
         let len = size_of_val(&narrow).min(bytes - at);
         let narrow = &mut narrow[..len / 2];

@@ -7,6 +7,7 @@ use crate::complex::ComplexProd;
 use crate::loops::{Loop, Rule, scalar, select, vector, widened};
 use crate::real::{Extended, Quad};
 use crate::{Element, Op, located};
+use half::{bf16, f16};
 
 macro_rules! rules {
     ($($rule:ident for $($type:ty),+ => |$a:ident, $b:ident| $result:expr;)*) => {$(
@@ -80,7 +81,8 @@ const fn extreme<const MAX: bool>(element: Element) -> Option<Loop> {
         Element::U16 => by_line!(u16, Extreme<MAX>),
         Element::U32 => by_line!(u32, Extreme<MAX>),
         Element::U64 => by_line!(u64, Extreme<MAX>),
-        Element::F16 => widened::<f32, Extreme<MAX>>,
+        Element::F16 => widened::<f16, f32, Extreme<MAX>>,
+        Element::Bf16 => widened::<bf16, f32, Extreme<MAX>>,
         Element::F32 => by_line!(f32, Extreme<MAX>),
         Element::F64 => by_line!(f64, Extreme<MAX>),
         Element::F128 => by_element!(Quad, Extreme<MAX>),
@@ -110,18 +112,20 @@ const fn choose(op: Op, element: Element, packed: bool) -> Option<Loop> {
         (Op::Max, _) => return extreme::<true>(element),
         (Op::Min, _) => return extreme::<false>(element),
         (Op::Sum, _) if integer => by_width!(element, WrappingSum),
-        (Op::Sum, F16 | ComplexF16) => widened::<f32, Sum>,
+        (Op::Sum, F16 | ComplexF16) => widened::<f16, f32, Sum>,
+        (Op::Sum, Bf16) => widened::<bf16, f32, Sum>,
         (Op::Sum, F32 | ComplexF32) => by_line!(f32, Sum),
         (Op::Sum, F64 | ComplexF64) => by_line!(f64, Sum),
         (Op::Sum, F128 | ComplexF128) => by_element!(Quad, Sum),
         (Op::Sum, LongDouble | ComplexLongDouble) => by_element!(Extended, Sum),
         (Op::Prod, _) if integer => by_width!(element, WrappingProd),
-        (Op::Prod, F16) => widened::<f32, Prod>,
+        (Op::Prod, F16) => widened::<f16, f32, Prod>,
+        (Op::Prod, Bf16) => widened::<bf16, f32, Prod>,
         (Op::Prod, F32) => by_line!(f32, Prod),
         (Op::Prod, F64) => by_line!(f64, Prod),
         (Op::Prod, F128) => by_element!(Quad, Prod),
         (Op::Prod, LongDouble) => by_element!(Extended, Prod),
-        (Op::Prod, ComplexF16) => widened::<[f32; 2], ComplexProd>,
+        (Op::Prod, ComplexF16) => widened::<f16, [f32; 2], ComplexProd>,
         (Op::Prod, ComplexF32) => by_element!([f32; 2], ComplexProd),
         (Op::Prod, ComplexF64) => by_element!([f64; 2], ComplexProd),
         (Op::Prod, ComplexF128) => by_element!([Quad; 2], ComplexProd),

@@ -1,7 +1,7 @@
 //! Every kernel against the same operation written for one element.
 
 use bytemuck::{Pod, cast_slice, pod_read_unaligned};
-use half::f16;
+use half::{bf16, f16};
 use mpi_op::{Element, Kernel, Op};
 use proptest::prelude::*;
 
@@ -97,6 +97,9 @@ proptest! {
     #[test]
     fn reals_agree_with_double(values in prop::collection::vec(any::<(i8, i8)>(), 0..300)) {
         check_reals(Element::F16, Element::ComplexF16, &values, |x| f16::from_f64(x).to_bits());
+        let brain: Vec<_> = values.iter().map(|&(a, b)| (bf16::from(a).to_bits(), bf16::from(b).to_bits())).collect();
+        check(Op::Prod, Element::Bf16, &brain, |a, b| (bf16::from_bits(a) * bf16::from_bits(b)).to_bits());
+        check(Op::Sum, Element::Bf16, &brain, |a, b| (bf16::from_bits(a) + bf16::from_bits(b)).to_bits());
         check_reals(Element::F32, Element::ComplexF32, &values, |x| x as f32);
         check_reals(Element::F64, Element::ComplexF64, &values, |x| x);
         check_reals(Element::F128, Element::ComplexF128, &values, quad);

@@ -49,4 +49,3 @@ pub fn shuffled(seed: usize) -> Model {
         ..Model::default()
     }
 }
-
