@@ -8,6 +8,7 @@ mod envelope;
 mod error;
 mod frame;
 mod memory;
+mod netmod;
 mod pmi;
 mod setting;
 
@@ -21,4 +22,5 @@ pub use envelope::{ContextId, Endpoint, Envelope, HostId, Pattern, Rank, Tag};
 pub use error::{Error, ErrorClass, Result};
 pub use frame::Header;
 pub use memory::{Segment, SegmentId, Span};
+pub use netmod::{Contact, Directory, Event, Grant, Netmod, ProcessName, Reach, Secret};
 pub use setting::{Declaration, Setting, SettingValue, Settings};

@@ -1,0 +1,7 @@
+//! The protocol step by step, and whole netmods over the loopback interface.
+
+mod job;
+mod loopback;
+mod model;
+mod protocol;
+mod strangers;
