@@ -52,7 +52,7 @@ pub struct Startup {
 
 /// What all communicators of a rank share.
 pub(crate) struct Runtime<D> {
-    pub device: D,
+    pub device: Arc<D>,
     pub bootstrap: Arc<dyn Bootstrap>,
     pub settings: Settings,
     pub job: JobId,
@@ -75,10 +75,10 @@ pub struct Process<D: Device> {
 
 impl<D: Device> Process<D> {
     /// Starts a rank on an open device, without communication. The caller is its main thread.
-    pub fn new(device: D, startup: Startup) -> Result<Self> {
+    pub fn new(device: Arc<D>, startup: Startup) -> Result<Self> {
         let Startup { bootstrap, settings, thread_level, job } = startup;
         let (me, size) = (device.endpoint(), device.job_size());
-        let ledger = mpi_coll::Ledger::new(&device, &settings)?;
+        let ledger = mpi_coll::Ledger::new(&*device, &settings)?;
         let memory_kinds = memory_kinds(settings.text(&MEMORY_KINDS.declaration));
         let runtime = Arc::new(Runtime {
             ledger,

@@ -129,6 +129,11 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
     if launcher.rank() == 0 {
         settings::warnings(&settings).for_each(|warning| tell_user(&warning));
     }
+    // Under another launcher this was inherited from an enclosing job, and describes that.
+    let settings = match launcher.started_by_ferry() {
+        true => settings,
+        false => settings.with("FERRY_HOST_MEMORY_FD", "auto"),
+    };
     let bootstrap: Arc<dyn Bootstrap> = launcher.clone();
     let device = device::open(bootstrap.clone(), &settings, thread_level)?;
     Process::new(device, Startup { bootstrap, settings, thread_level, job })

@@ -7,6 +7,7 @@ use mpi_adi::{Declaration, Settings};
 /// A name, a description and the declarations, for each layer that has settings.
 pub const GROUPS: &[(&str, &str, &[Declaration])] = &[
     // Keep one group to a line.
+    ("device", "Messages and shared memory", mpi_device_ch3::SETTINGS),
     ("collectives", "Collective communication", mpi_coll::SETTINGS),
     ("objects", "Communicators and sessions", mpi_core::SETTINGS),
     ("handles", "Handles and error handlers", super::HANDLE_SETTINGS),
