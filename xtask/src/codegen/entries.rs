@@ -26,7 +26,10 @@ pub fn chapter(chapter: &Chapter) -> Result<TokenStream> {
         }
     }
     let module = ident(&chapter.name);
+    let only_mpich = chapter.functions.iter().all(|function| function.has("mpich"));
+    let only_mpich = only_mpich.then(|| quote!(#![cfg(not(feature = "standard-abi"))]));
     Ok(quote! {
+        #only_mpich
         use core::ffi::*;
         use crate::calls::{self, #module as chapter};
         use crate::edge::{self, Argument, Subject};
