@@ -34,7 +34,7 @@ impl Bootstrap for Client {
     }
 
     fn get(&self, owner: u32, key: &str) -> Result<Vec<u8>> {
-        self.get(key)?.ok_or_else(|| error!(Other, "rank {owner} has not stored {key}"))
+        self.get(owner, key)?.ok_or_else(|| error!(Other, "rank {owner} has not stored {key}"))
     }
 
     fn launcher_pid(&self) -> Option<u32> {

@@ -9,7 +9,7 @@ use crate::value::{self, Limits};
 use crate::wire::{Line, MAX_LINE};
 use crate::{Error, Result};
 
-pub(super) const INIT: &str = "cmd=init pmi_version=1 pmi_subversion=1\n";
+const INIT: &str = "cmd=init pmi_version=1 pmi_subversion=1\n";
 
 /// Slurm reads no more of a line than this.
 const SLURM_LINE: usize = 1024;
@@ -23,6 +23,8 @@ pub(super) struct Connection {
     pub(super) limits: Limits,
     /// Whether the other side is this crate's server.
     pub(super) ours: bool,
+    /// Whether the other side can start jobs.
+    pub(super) spawns: bool,
 }
 
 #[derive(Debug)]
@@ -57,12 +59,14 @@ impl Connection {
             job: String::new(),
             limits: Limits::OURS,
             ours: false,
+            spawns: false,
         }
     }
 
     /// Greets this crate's server, without waiting for it.
     pub(super) fn to_our_server(socket: OwnedFd, job: &str) -> Result<Self> {
-        let mut connection = Self { job: job.to_owned(), ours: true, ..Self::new(socket) };
+        let mut connection =
+            Self { job: job.to_owned(), ours: true, spawns: true, ..Self::new(socket) };
         connection.replies.get_mut().unwrap_or_else(PoisonError::into_inner).behind = true;
         connection.send(INIT.as_bytes())?;
         Ok(connection)

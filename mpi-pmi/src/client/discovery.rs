@@ -6,9 +6,9 @@ use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::str::FromStr;
 
-use super::Client;
 use super::connection::Connection;
-use crate::{Error, Facts, Mapping, Result, Secret};
+use super::{Client, introduction};
+use crate::{Error, Facts, Result};
 
 /// Variables in which launchers give the size of a job, with the way to start it so that it works.
 const JOB_SIZES: [(&str, &str); 7] = [
@@ -37,6 +37,9 @@ impl Environment<'_> {
         if let Some(address) = (self.0)("PMI_PORT") {
             return self.join_by_port(&address);
         }
+        if (self.0)("PMIX_RANK").is_some() {
+            return introduction::by_pmix();
+        }
         for (name, remedy) in JOB_SIZES {
             if let Ok(size @ 2..) = self.number::<u32>(name) {
                 return Err(Error::CannotJoin(format!(
@@ -44,9 +47,6 @@ impl Environment<'_> {
                      neither PMI-1 nor PMIx; start the program with {remedy}"
                 )));
             }
-        }
-        if (self.0)("PMIX_RANK").is_some() {
-            return Err(Error::CannotJoin("the launcher offers only PMIx".into()));
         }
         Client::alone()
     }
@@ -83,9 +83,11 @@ impl Environment<'_> {
         self.introduce(connection, rank, size)
     }
 
-    fn introduce(&self, connection: Connection, rank: u32, size: u32) -> Result<Client> {
+    fn introduce(&self, mut connection: Connection, rank: u32, size: u32) -> Result<Client> {
         let spawned = self.number::<u32>("PMI_SPAWNED").is_ok_and(|flag| flag != 0);
-        ask_for_facts(connection, rank, size, spawned)
+        // Hydra is known by this variable, and is the one other launcher whose spawning works.
+        connection.spawns = (self.0)("MPI_LOCALNRANKS").is_some();
+        introduction::by_pmi(connection, rank, size, spawned)
     }
 }
 
@@ -99,52 +101,4 @@ fn adopt_socket(descriptor: RawFd) -> Option<(OwnedFd, u64)> {
     // SAFETY: as above.
     unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
     Some((socket.into(), metadata.ino()))
-}
-
-/// Learns the job from any PMI-1.1 server, and agrees on what it does not provide.
-pub(super) fn ask_for_facts(
-    mut connection: Connection,
-    rank: u32,
-    size: u32,
-    spawned: bool,
-) -> Result<Client> {
-    if rank >= size {
-        return Err(Error::CannotJoin(format!("the launcher says this is rank {rank} of {size}")));
-    }
-    connection.greet()?;
-    let appnum = connection.ask("cmd=get_appnum\n", "appnum")?.number("appnum").ok();
-    let universe = connection.ask("cmd=get_universe_size\n", "universe_size")?;
-    let given = connection.get_word("PMI_process_mapping")?;
-    let given = given.and_then(|text| Mapping::parse(&text, size).ok());
-    if rank == 0 && connection.get(Secret::KEY)?.is_none() {
-        connection.put(Secret::KEY, &Secret::generate()?.0)?;
-    }
-    let mapping = match given {
-        Some(mapping) => connection.barrier().map(|()| mapping)?,
-        None => exchange_hosts(&connection, rank, size)?,
-    };
-    let universe_size = universe.number("size").ok().filter(|&universe| universe >= size);
-    let facts =
-        Facts { job: connection.job.clone(), rank, appnum, universe_size, spawned, mapping };
-    Ok(Client::connected(facts, connection))
-}
-
-/// Rank 0 works the mapping out for all, so that no work is done per pair of ranks.
-fn exchange_hosts(connection: &Connection, rank: u32, size: u32) -> Result<Mapping> {
-    const KEY: &str = "ferry-mapping";
-    let host_key = |rank| format!("ferry-host-{rank}");
-    let get = |key: &str| {
-        connection.get(key)?.ok_or_else(|| Error::Protocol(format!("the launcher lost {key}")))
-    };
-    // Containers on one kernel differ in their names, and cloned hosts in their boot ids.
-    let identity = ["hostname", "random/boot_id"]
-        .map(|name| std::fs::read(format!("/proc/sys/kernel/{name}")).unwrap_or_default());
-    connection.put(&host_key(rank), &identity.concat())?;
-    connection.barrier()?;
-    if rank == 0 {
-        let hosts = (0..size).map(|rank| get(&host_key(rank))).collect::<Result<Vec<_>>>()?;
-        connection.put(KEY, Mapping::new(hosts).to_string().as_bytes())?;
-    }
-    connection.barrier()?;
-    Mapping::parse(&String::from_utf8_lossy(&get(KEY)?), size)
 }

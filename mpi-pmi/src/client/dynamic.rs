@@ -68,7 +68,7 @@ impl Client {
     /// Starts a job whose ranks can [`get`](Self::get) the `values` at once, and returns when they
     /// have been started. A program without a `wdir` runs in the caller's directory.
     ///
-    /// Where no PMI-1 launcher can do it, this starts Ferry's `mpiexec`, for which
+    /// Where the launcher cannot do it, this starts Ferry's `mpiexec`, for which
     /// [`finalize`](Self::finalize) then waits.
     pub fn spawn(&self, programs: &[Program], values: &[(&str, &[u8])]) -> Result<()> {
         if programs.is_empty() {
@@ -83,7 +83,7 @@ impl Client {
                 }
             }
         }
-        if let Some(connection) = self.connection() {
+        if let Some(connection) = self.connection().filter(|connection| connection.spawns) {
             return request_spawn(connection, &programs, values);
         }
         let mut slot = lock(&self.deputy);

@@ -3,6 +3,8 @@
 mod connection;
 mod discovery;
 mod dynamic;
+mod introduction;
+mod pmix;
 
 use std::collections::HashMap;
 use std::os::fd::OwnedFd;
@@ -11,6 +13,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use self::connection::Connection;
 use self::discovery::Environment;
 use self::dynamic::Deputy;
+use self::pmix::Pmix;
 use crate::{Error, Facts, Mapping, NameStore, Result, Secret};
 
 /// One rank's line to its launcher. Threads may share it; their requests take turns.
@@ -28,6 +31,36 @@ pub struct Client {
 enum Launcher {
     None(Mutex<HashMap<String, Vec<u8>>>),
     Pmi(Connection),
+    Pmix(Box<Pmix>),
+}
+
+impl Launcher {
+    fn put(&self, key: &str, value: &[u8]) -> Result<()> {
+        match self {
+            Self::None(store) => {
+                lock(store).insert(key.to_owned(), value.to_vec());
+                Ok(())
+            }
+            Self::Pmi(connection) => connection.put(key, value),
+            Self::Pmix(pmix) => pmix.put(key, value),
+        }
+    }
+
+    fn barrier(&self) -> Result<()> {
+        match self {
+            Self::None(_) => Ok(()),
+            Self::Pmi(connection) => connection.barrier(),
+            Self::Pmix(pmix) => pmix.barrier(),
+        }
+    }
+
+    fn get(&self, owner: u32, key: &str) -> Result<Option<Vec<u8>>> {
+        match self {
+            Self::None(store) => Ok(lock(store).get(key).cloned()),
+            Self::Pmi(connection) => connection.get(key),
+            Self::Pmix(pmix) => pmix.get(owner, key),
+        }
+    }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -81,7 +114,7 @@ impl Client {
 
     /// Joins through a socket to any PMI-1.1 server. This includes a barrier.
     pub fn over(socket: OwnedFd, rank: u32, size: u32) -> Result<Self> {
-        discovery::ask_for_facts(Connection::new(socket), rank, size, false)
+        introduction::by_pmi(Connection::new(socket), rank, size, false)
     }
 
     fn connected(facts: Facts, connection: Connection) -> Self {
@@ -122,36 +155,25 @@ impl Client {
 
     /// Fetches the job's secret. It needs no barrier.
     pub fn secret(&self) -> Result<Secret> {
-        let bytes = self.get(Secret::KEY)?.and_then(|bytes| bytes.try_into().ok());
+        let bytes = self.get(0, Secret::KEY)?.and_then(|bytes| bytes.try_into().ok());
         bytes.map(Secret).ok_or_else(|| Error::Protocol("the job has no secret".into()))
     }
 
     /// Stores a value, which every rank can get after the next barrier. Put each key once in a
     /// job; keys of up to 48 letters, digits and `-_.:/` suit every launcher.
     pub fn put(&self, key: &str, value: &[u8]) -> Result<()> {
-        match &self.launcher {
-            Launcher::None(store) => {
-                lock(store).insert(key.to_owned(), value.to_vec());
-                Ok(())
-            }
-            Launcher::Pmi(connection) => connection.put(key, value),
-        }
+        self.launcher.put(key, value)
     }
 
     /// Waits until every rank of the job has called this.
     pub fn barrier(&self) -> Result<()> {
-        match &self.launcher {
-            Launcher::None(_) => Ok(()),
-            Launcher::Pmi(connection) => connection.barrier(),
-        }
+        self.launcher.barrier()
     }
 
-    /// Fetches a value that any rank put before the last barrier.
-    pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        match &self.launcher {
-            Launcher::None(store) => Ok(lock(store).get(key).cloned()),
-            Launcher::Pmi(connection) => connection.get(key),
-        }
+    /// Fetches a value that rank `owner` put before the last barrier. The values with which a job
+    /// was [spawned](Self::spawn) count as rank 0's.
+    pub fn get(&self, owner: u32, key: &str) -> Result<Option<Vec<u8>>> {
+        self.launcher.get(owner, key)
     }
 
     /// Tells the launcher that this rank may exit. Without it, the rank's exit fails the job.
@@ -161,6 +183,7 @@ impl Client {
         match &self.launcher {
             Launcher::None(_) => Ok(()),
             Launcher::Pmi(connection) => connection.finalize(),
+            Launcher::Pmix(pmix) => pmix.finalize(),
         }
     }
 
@@ -172,9 +195,13 @@ impl Client {
         }
         // SAFETY: the C library's own stream. Flushing all would wait for a thread that reads stdin.
         unsafe { libc::fflush(stdout) };
-        if let Some(connection) = self.connection() {
+        match &self.launcher {
+            Launcher::None(_) => {}
             // A launcher that is gone has ended the job already.
-            let _ = connection.send(format!("cmd=abort exitcode={code}\n").as_bytes());
+            Launcher::Pmi(connection) => {
+                drop(connection.send(format!("cmd=abort exitcode={code}\n").as_bytes()))
+            }
+            Launcher::Pmix(pmix) => pmix.abort(code),
         }
         // SAFETY: `_exit` has no requirements.
         unsafe { libc::_exit(Self::exit_status(code).into()) }

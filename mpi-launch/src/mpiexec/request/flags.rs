@@ -65,6 +65,10 @@ pub(super) const FLAGS: &[(&str, &[Flag])] = &[
         flag("genvlist", "NAME,...", "Pass on only these variables.", |p| only(p, |p| &mut p.request.variables)),
         flag("genvnone", "", "Pass on no variables.", |p| set(&mut p.request.variables.inherit, Some(Inherit::Only(Vec::new())))),
         flag("genvall", "", "Pass on all variables (the default).", |p| set(&mut p.request.variables.inherit, Some(Inherit::All))),
+        flag("initial-errhandler", "NAME", "Start with mpi_errors_return or mpi_errors_abort as the error handler.", |p| {
+            setting(p, "FERRY_INITIAL_ERRHANDLER")
+        }),
+        flag("memory-alloc-kinds", "KIND,...", "Ask for these kinds of memory.", |p| setting(p, "FERRY_MEMORY_ALLOC_KINDS")),
     ]),
     ("Hosts and cores", &[
         flag("hosts hostlist", "HOST[:N],...", "Run on these hosts, with N slots each.", |p| {
@@ -143,6 +147,12 @@ fn assign(parser: &mut Parser, scope: fn(&mut Parser) -> &mut Variables) -> Resu
     let value = value.map_or_else(|| parser.word(), |value| Ok(value.into()))?;
     scope(parser).set.insert(name.into(), value);
     Ok(())
+}
+
+/// An option that stands for one of the library's settings.
+fn setting(parser: &mut Parser, name: &str) -> Result<()> {
+    parser.words.push_front(name.into());
+    assign(parser, |parser| &mut parser.request.variables)
 }
 
 fn only(parser: &mut Parser, scope: fn(&mut Parser) -> &mut Variables) -> Result<()> {

@@ -251,6 +251,12 @@ impl TryFrom<mpi_pmi::Program> for Section {
                 "path" => section.path = Some(value),
                 "host" | "hosts" => section.hosts = hosts::parse_list(&value.to_string_lossy())?,
                 "hostfile" => section.hosts = hosts::read_file(value.as_ref())?,
+                "mpi_initial_errhandler" => {
+                    drop(section.variables.set.insert("FERRY_INITIAL_ERRHANDLER".into(), value))
+                }
+                "mpi_memory_alloc_kinds" => {
+                    drop(section.variables.set.insert("FERRY_MEMORY_ALLOC_KINDS".into(), value))
+                }
                 "env" => {
                     for line in value.as_bytes().split(|&byte| byte == b'\n') {
                         if let (name, Some(value)) = split_at_equals(OsStr::from_bytes(line)) {
