@@ -110,7 +110,8 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(block->comm, &rank);
     MPI_Comm_size(block->comm, &size);
 
-    // The five-point stencil is exact for this cubic, so only rounding separates the answer from it.
+    // The five-point stencil is exact for this cubic, so only rounding separates the answer from
+    // it.
     double *exact = make_field(block), *u = make_field(block), *r = make_field(block);
     double h = 1.0 / (points + 1);
     EACH_POINT(i, j) {

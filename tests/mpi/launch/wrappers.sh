@@ -1,0 +1,26 @@
+# mpi:
+# The compiler wrappers work from an installation that has been moved, and answer build systems.
+source "$TESTS/check.sh"
+
+moved="$(pwd -P)/moved here"
+cp -a "$PREFIX" "$moved"
+census=(-I "$TESTS" "$TESTS/launch/programs/census.c")
+"$moved/bin/mpicc" -Werror -c "${census[@]}"
+"$moved/bin/mpicc" -o census census.o
+ends 0 "RUNPATH*$moved/lib" readelf -d census
+prints '2 ranks on 1 hosts' "$moved/bin/mpirun" -n 2 ./census
+eval "$("$moved/bin/mpicc" -show -o shown census.o)"
+prints '1 ranks on 1 hosts' ./shown
+
+link="-L$PREFIX/lib -Wl,-rpath,$PREFIX/lib -Wl,--enable-new-dtags -lmpi"
+prints "cc -I$PREFIX/include $link" mpicc -show
+prints "ccache clang -I$PREFIX/include -c x.c" env MPICH_CC='ccache clang' mpicc -show -c x.c
+prints "icpx -I$PREFIX/include" mpicxx -cxx=icpx -compile_info
+prints "$link" mpicc --showme:link
+prints "-I$PREFIX/include" mpicc -show-compile-info
+ends 1 'cannot run no-cc (MPICH_CC chooses' mpicc -cc=no-cc x.c
+mpicc -v 2>/dev/null
+
+read -ra flags <<<"$(PKG_CONFIG_PATH=$PREFIX/lib/pkgconfig pkg-config --cflags --libs ferry)"
+cc -o configured "${census[@]}" "${flags[@]}"
+prints '2 ranks on 1 hosts' mpiexec -n 2 ./configured
