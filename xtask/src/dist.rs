@@ -129,6 +129,7 @@ impl Prefix {
         } else {
             run(self.cargo("build").args(package))?;
         }
+        self.install_redirect()?;
         self.copy(&self.built("mpiexec"), "bin/mpiexec")?;
         self.link("bin", "mpiexec", &["mpirun", "mpiexec.ferry"])?;
         self.copy(&self.built("mpicc"), "bin/mpicc")?;
@@ -136,6 +137,14 @@ impl Prefix {
         let page = shell::output(Command::new(self.program("mpiexec")).arg("--man-page"));
         self.write("share/man/man1/mpiexec.1", page.context("mpiexec does not run")?.as_bytes())?;
         self.link("share/man/man1", "mpiexec.1", &["mpirun.1"])
+    }
+
+    fn install_redirect(&self) -> Result<()> {
+        let (library, mut compiler) = (self.built("libferry-redirect.so"), Command::new("cc"));
+        compiler.args(["-Os", "-Wall", "-Wextra", "-fPIC", "-shared", "-s", "-Wl,-z,defs"]);
+        compiler.args(["-nostdlib", "-ffreestanding", "-fno-stack-protector", "-o"]).arg(&library);
+        run(compiler.arg(shell::root().join("mpi-launch/redirect/redirect.c")))?;
+        self.copy(&library, "lib/libferry-redirect.so")
     }
 
     /// A cargo subcommand in this installation's profile.

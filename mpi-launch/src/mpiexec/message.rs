@@ -38,6 +38,8 @@ pub struct Launch {
     pub environment: Vec<(OsString, OsString)>,
     /// Variables that take their values from the host.
     pub host_variables: Vec<OsString>,
+    /// Whether to make it run on Ferry if it was built for another library of the same ABI.
+    pub redirect: bool,
     /// For [`mpi_pmi::Facts::announcement`].
     pub description: String,
     pub ranks: Vec<u32>,

@@ -5,6 +5,7 @@
 mod cpus;
 mod lifeline;
 mod process;
+mod redirect;
 mod start;
 
 use std::collections::BTreeMap;

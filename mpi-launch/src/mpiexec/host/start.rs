@@ -19,7 +19,7 @@ use nix::unistd::{AccessFlags, access};
 use super::cpus::usable_cpus;
 use super::lifeline::Lifeline;
 use super::process::Process;
-use super::{Group, Host, Rank, host_name};
+use super::{Group, Host, Rank, host_name, redirect};
 use crate::message::{Input, Launch, Peer, Refusal, Report, Start};
 use crate::poller::set_nonblocking;
 
@@ -74,23 +74,28 @@ impl<'a> Program<'a> {
             let why = format!("cannot enter {}: {}", directory.display(), errno.desc());
             return Err(Refusal { why, status: 1 });
         }
+        let path = Self::find(launch)?;
+        let given =
+            launch.environment.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()));
+        let (audit, given): (Vec<_>, Vec<_>) =
+            given.partition(|(name, _)| *name == redirect::VARIABLE);
+        let audit = redirect::audit_list(path, launch.redirect, audit.first().map(|entry| entry.1));
         let from_host = |name| Some(variable(name, std::env::var_os(name)?));
-        let given = launch
-            .environment
-            .iter()
-            .filter(|(name, _)| !OUR_VARIABLES.iter().any(|ours| name == ours));
-        let environment = given.map(|(name, value)| variable(name, value));
+        let environment = given
+            .into_iter()
+            .filter(|(name, _)| !OUR_VARIABLES.iter().any(|ours| name == ours))
+            .map(|(name, value)| variable(name, value))
+            .chain(launch.host_variables.iter().filter_map(from_host))
+            .chain(audit.map(|list| variable(redirect::VARIABLE, list)));
         Ok(Self {
             launch,
-            path: c_string(Self::find(launch)?.as_os_str().as_bytes())?,
+            path: c_string(path.as_os_str().as_bytes())?,
             arguments: launch
                 .command
                 .iter()
                 .map(|word| c_string(word.as_bytes()))
                 .collect::<io::Result<_>>()?,
-            environment: environment
-                .chain(launch.host_variables.iter().filter_map(from_host))
-                .collect::<io::Result<_>>()?,
+            environment: environment.collect::<io::Result<_>>()?,
             directory: c_string(directory.as_os_str().as_bytes())?,
         })
     }

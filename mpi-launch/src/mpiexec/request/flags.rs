@@ -115,6 +115,9 @@ pub(super) const FLAGS: &[(&str, &[Flag])] = &[
     ]),
     ("Other", &[
         flag("configfile app", "FILE", "Read options and programs from FILE, one program to a line.", Parser::read_config_file),
+        flag("no-redirect", "", "Leave a program that was built for another MPI on that MPI's library.", |p| {
+            set(&mut p.request.no_redirect, true)
+        }),
         flag("oversubscribe allow-run-as-root use-hwthread-cpus", "", "Accepted; Ferry needs none of them.", |_| Ok(())),
         flag("mca gmca prtemca pmixmca", "NAME VALUE", "Accepted and ignored.", |p| p.word().and(p.word()).map(drop)),
         flag("h help", "", "Show this help.", |p| set(&mut p.request.mode, Mode::Help)),

@@ -92,6 +92,7 @@ pub struct Request {
     /// The rank that reads standard input.
     pub reader: Option<u32>,
     pub label: bool,
+    pub no_redirect: bool,
     pub timeout: Option<Duration>,
     pub grace: Duration,
     pub host_timeout: Duration,

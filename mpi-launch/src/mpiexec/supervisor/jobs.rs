@@ -307,11 +307,15 @@ impl Supervisor {
     }
 
     pub(super) fn lost(&mut self, site: usize, why: &str) {
-        self.sites.cut(site);
         for id in self.jobs.keys().copied().collect::<Vec<_>>() {
             let job = self.job(id);
             let running = job.running.remove(&site).is_some();
-            if job.starting.contains(&site) {
+            let starting = job.starting.contains(&site);
+            if running || starting {
+                self.sites.cut(site);
+            }
+            let job = self.job(id);
+            if starting {
                 self.started(id, site, Some(Refusal { why: why.to_owned(), status: 1 }));
             } else if running && !job.abandoned {
                 let ranks: Vec<u32> = (0..)

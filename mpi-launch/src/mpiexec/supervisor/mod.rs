@@ -32,7 +32,8 @@ use crate::signals::{FATAL, Happening, Signals, die_of};
 
 /// The exit status after a timeout, as with `timeout`.
 const TIMED_OUT: u8 = 124;
-/// How long to wait, after the last rank, for output from what ranks left running, and then for agents.
+/// How long to wait, after the last rank, for output from what ranks left running, and then for
+/// `ssh` or `srun` to follow its agent.
 const LINGER: Duration = Duration::from_secs(2);
 
 const PARENT: Peer = Peer { job: 0, rank: 0 };
@@ -68,8 +69,7 @@ pub fn run(mut request: Request) -> Result<u8> {
     let prompter =
         request.reader.filter(|_| stdin().is_terminal()).map(|rank| Peer { job: 0, rank });
     let mut supervisor = Supervisor {
-        origin: Origin::new(request.variables.clone())
-            .context("cannot find the current directory")?,
+        origin: Origin::new(&request).context("cannot find the current directory")?,
         dealer: Dealer::new(&request.hosts, request.spread),
         sites: Sites::new(&request),
         jobs: BTreeMap::new(),
@@ -105,6 +105,7 @@ impl Supervisor {
         (self.names, self.input) = (NameStore::default(), None);
         self.sites.broadcast(|| Order::Finish { success });
         self.output.release();
+        self.run_until(None, |this| !this.sites.has_agents())?;
         self.run_until(Some(Instant::now() + LINGER), |this| !this.sites.has_carriers())?;
         self.ending.ranks_are_gone(Instant::now());
         self.run_until(None, |this| this.output.is_empty())?;
@@ -171,6 +172,7 @@ impl Supervisor {
         while let Some(step) = self.ending.next_step(now) {
             match step {
                 Step::Send(signal) => {
+                    self.sites.drop_latecomers();
                     self.pass_on(signal);
                     // A stopped rank must run to act on it.
                     self.pass_on(Signal::SIGCONT);

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::message::Launch;
-use crate::request::{Inherit, Section, Variables};
+use crate::request::{Inherit, Request, Section, Variables};
 
 /// Variables that describe the host they are on, so that a rank on another gets that host's values.
 const HOST_BOUND: [&str; 17] = [
@@ -39,14 +39,16 @@ pub struct Origin {
     directory: PathBuf,
     environment: Vec<(OsString, OsString)>,
     variables: Variables,
+    redirect: bool,
 }
 
 impl Origin {
-    pub fn new(variables: Variables) -> std::io::Result<Self> {
+    pub fn new(request: &Request) -> std::io::Result<Self> {
         Ok(Self {
             directory: env::current_dir()?,
             environment: env::vars_os().collect(),
-            variables,
+            variables: request.variables.clone(),
+            redirect: !request.no_redirect,
         })
     }
 
@@ -90,7 +92,16 @@ impl Origin {
         let mut environment: Vec<_> = inherited.cloned().collect();
         environment.extend(set);
         let command = section.command.clone();
-        Launch { command, candidates, directory, environment, host_variables, description, ranks }
+        Launch {
+            command,
+            candidates,
+            directory,
+            environment,
+            host_variables,
+            redirect: self.redirect,
+            description,
+            ranks,
+        }
     }
 
     /// A bare name is looked for on the paths; then any name in the rank's directory, and in ours.

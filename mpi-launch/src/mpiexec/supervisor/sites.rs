@@ -28,6 +28,17 @@ pub const HERE: usize = 0;
 /// How many times the host timeout an agent may take to start, when many start at once.
 const START_FACTOR: u32 = 4;
 
+/// Settings that a job script makes for its ranks, and that must not confine or label an agent.
+const FOR_RANKS_UNDER_SRUN: [&str; 7] = [
+    "SLURM_CPU_BIND",
+    "SLURM_CPUS_PER_TASK",
+    "SLURM_TRES_PER_TASK",
+    "SRUN_CPUS_PER_TASK",
+    "SLURM_EXACT",
+    "SLURM_LABELIO",
+    "SLURM_UNBUFFEREDIO",
+];
+
 pub enum News {
     Report(Report),
     /// The site's ranks will not be heard of again.
@@ -142,15 +153,12 @@ impl Sites {
                     "--whole",
                     "--overlap",
                 ]);
-                command.args([
-                    "--mpi=none",
-                    "--cpu-bind=none",
-                    "--input=all",
-                    "--quiet",
-                    "--nodelist",
-                    host,
-                ]);
-                command.env_remove("SLURM_LABELIO").arg(ours);
+                command
+                    .args(["--mpi=none", "--input=all", "--quiet", "--nodelist", host])
+                    .arg(ours);
+                for name in FOR_RANKS_UNDER_SRUN {
+                    command.env_remove(name);
+                }
             }
             Launcher::Ssh => {
                 command = carrier("ssh");
@@ -250,6 +258,16 @@ impl Sites {
     pub fn cut(&mut self, site: usize) {
         // It may have ended since the last reaping.
         self.remotes[site - 1].carrier.into_iter().for_each(|pid| _ = kill(pid, Signal::SIGTERM));
+    }
+
+    /// Stops waiting for the agents that have not come up, which have no ranks yet.
+    pub fn drop_latecomers(&mut self) {
+        self.links().filter(|link| !link.greeted()).for_each(|link| link.patience = Duration::ZERO);
+    }
+
+    /// Whether any agent is still connected.
+    pub fn has_agents(&self) -> bool {
+        self.remotes.iter().any(|remote| matches!(remote.line, Line::Open(_)))
     }
 
     /// Whether any `ssh` or `srun` is still running.
