@@ -14,7 +14,7 @@ ends 7 'rank 1 on * aborted the job with code 7' mpiexec -n 3 ./faults abort 7
 ends 1 'code 256' mpiexec -n 3 ./faults abort 256
 ends 2 'usage: faults' mpiexec -n 3 ./faults usage
 ends 5 'results written' mpiexec -n 3 ./faults late-status
-ends 1 'another program has already run as this rank' mpiexec -n 2 sh -c './census && ./census'
+ends 1 'another program has already run as this rank' mpiexec -n 2 sh -c './census && ./census || exit 1'
 ends 1 'srun --mpi=pmi2' env SLURM_STEP_NUM_TASKS=2 sh -c './census || exit 1'
 prints '3 ranks on 1 hosts' mpiexec -n 1 mpiexec -n 3 ./census
 
