@@ -47,11 +47,27 @@ impl Line {
     /// Whether a reply reports success; launchers differ in how they say otherwise.
     pub(crate) fn succeeded(&self) -> bool {
         self.find("rc").is_none_or(|code| code == "0")
+            && self.find("info").is_none_or(|info| info == "ok")
             && !self.find("found").is_some_and(|found| found.eq_ignore_ascii_case("false"))
     }
 
     pub(crate) fn lacks(&self, what: &str) -> Error {
         let start: String = self.0.chars().take(120).collect();
         Error::Protocol(format!("no valid {what} in {start:?}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_launchers_way_to_fail_is_understood() {
+        for reply in ["rc=1", "rc=-1 msg=key_not_found", "rc=0 found=FALSE", "info=fail"] {
+            assert!(!Line::new(reply.as_bytes()).succeeded(), "{reply}");
+        }
+        for reply in ["", "rc=0 value=rc=1", "found=TRUE", "info=ok port=p"] {
+            assert!(Line::new(reply.as_bytes()).succeeded(), "{reply}");
+        }
     }
 }

@@ -31,8 +31,10 @@ impl Environment<'_> {
     }
 
     pub(super) fn join(&self) -> Result<Client> {
-        if (self.0)("PMI_FD").is_some() {
-            return self.join_by_descriptor();
+        if (self.0)("PMI_FD").is_some()
+            && let Some(client) = self.join_by_descriptor()?
+        {
+            return Ok(client);
         }
         if let Some(address) = (self.0)("PMI_PORT") {
             return self.join_by_port(&address);
@@ -51,11 +53,12 @@ impl Environment<'_> {
         Client::alone()
     }
 
-    fn join_by_descriptor(&self) -> Result<Client> {
+    /// `None` for a program that the only rank of a job has started, which is no part of that job.
+    fn join_by_descriptor(&self) -> Result<Option<Client>> {
         let descriptor: RawFd = self.number("PMI_FD")?;
         let Some((socket, inode)) = adopt_socket(descriptor) else {
             if matches!(self.number("PMI_SIZE"), Ok(1)) {
-                return Client::alone();
+                return Ok(None);
             }
             return Err(Error::CannotJoin(format!(
                 "PMI_FD={descriptor} is not an open socket; a program between the launcher and \
@@ -65,9 +68,10 @@ impl Environment<'_> {
         if let Some(text) = (self.0)(Facts::VARIABLE)
             && let Some(facts) = Facts::announced(&text, inode)?
         {
-            return Client::announced(socket, facts);
+            return Client::announced(socket, facts).map(Some);
         }
         self.introduce(Connection::new(socket), self.number("PMI_RANK")?, self.number("PMI_SIZE")?)
+            .map(Some)
     }
 
     fn join_by_port(&self, address: &str) -> Result<Client> {

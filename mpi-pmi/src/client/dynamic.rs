@@ -32,9 +32,13 @@ impl Deputy {
     /// Waits for the spawned jobs, as a shell would wait for `mpiexec`.
     pub(super) fn dismiss(mut self) -> Result<()> {
         self.connection.finalize()?;
-        // It fails only if the program has reaped the process itself.
-        let _ = self.process.wait();
-        Ok(())
+        // Waiting fails only if the program has reaped the process itself.
+        match self.process.wait() {
+            Ok(status) if !status.success() => {
+                Err(Error::Refused(format!("a spawned job failed ({status})")))
+            }
+            _ => Ok(()),
+        }
     }
 }
 

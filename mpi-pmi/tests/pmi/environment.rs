@@ -24,6 +24,7 @@ fn one_of_many_processes_never_runs_alone() {
         (&[("SLURM_STEP_NUM_TASKS", "4")][..], "srun --mpi=pmi2"),
         (&[("OMPI_COMM_WORLD_SIZE", "2")], "Ferry's mpiexec"),
         (&[("PMI_FD", "999"), ("PMI_SIZE", "2")], "not an open socket"),
+        (&[("PMI_FD", "999"), ("PMI_SIZE", "1"), ("SLURM_STEP_NUM_TASKS", "2")], "srun"),
         (&[("PMI_FD", "three")], "PMI_FD=three"),
         (&[("PMI_PORT", "no-port"), ("PMI_ID", "0")], "PMI_PORT=no-port"),
     ] {

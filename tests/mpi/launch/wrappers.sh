@@ -21,6 +21,7 @@ prints "-I$PREFIX/include" mpicc -show-compile-info
 ends 1 'cannot run no-cc (MPICH_CC chooses' mpicc -cc=no-cc x.c
 mpicc -v 2>/dev/null
 
+command -v pkg-config >/dev/null || skip "its last check needs pkg-config"
 read -ra flags <<<"$(PKG_CONFIG_PATH=$PREFIX/lib/pkgconfig pkg-config --cflags --libs ferry)"
 cc -o configured "${census[@]}" "${flags[@]}"
 prints '2 ranks on 1 hosts' mpiexec -n 2 ./configured
