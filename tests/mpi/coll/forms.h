@@ -11,14 +11,17 @@ static enum form form;
 #define CALL_AS(suffix, Name, name, ...)                                                           \
     do {                                                                                           \
         MPI_Request request_ = MPI_REQUEST_NULL;                                                   \
-        if (form == BLOCKING) MPI_##Name##suffix(__VA_ARGS__);                                     \
-        if (form == NONBLOCKING) MPI_I##name##suffix(__VA_ARGS__, &request_);                      \
+        if (form == BLOCKING)                                                                      \
+            MPI_##Name##suffix(__VA_ARGS__);                                                       \
+        if (form == NONBLOCKING)                                                                   \
+            MPI_I##name##suffix(__VA_ARGS__, &request_);                                           \
         if (form == PERSISTENT) {                                                                  \
             MPI_##Name##_init##suffix(__VA_ARGS__, MPI_INFO_NULL, &request_);                      \
             MPI_Start(&request_);                                                                  \
         }                                                                                          \
         MPI_Wait(&request_, MPI_STATUS_IGNORE);                                                    \
-        if (form == PERSISTENT) MPI_Request_free(&request_);                                       \
+        if (form == PERSISTENT)                                                                    \
+            MPI_Request_free(&request_);                                                           \
     } while (0)
 
 #define CALL(...) CALL_AS(, __VA_ARGS__)

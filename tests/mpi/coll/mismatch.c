@@ -9,7 +9,9 @@ static int bcast_or_barrier(MPI_Comm comm) {
 }
 
 // No rank sends anything, so only a probe can tell.
-static int nobody_is_root(MPI_Comm comm) { return MPI_Bcast(data, 1, MPI_INT, !world_rank(), comm); }
+static int nobody_is_root(MPI_Comm comm) {
+    return MPI_Bcast(data, 1, MPI_INT, !world_rank(), comm);
+}
 
 static int short_or_long(MPI_Comm comm) {
     return MPI_Allreduce(data, result, world_rank() ? 100000 : 1, MPI_INT, MPI_SUM, comm);
@@ -24,11 +26,13 @@ static int everybody_is_root(MPI_Comm comm) {
 static void expect(int (*disagree)(MPI_Comm), int barriers, const char *one, const char *other) {
     MPI_Comm comm;
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-    for (int i = 0; i < barriers; i++) MPI_Barrier(comm);
+    for (int i = 0; i < barriers; i++)
+        MPI_Barrier(comm);
     int code = disagree(comm), length, told = code != MPI_SUCCESS;
     char text[MPI_MAX_ERROR_STRING];
     MPI_Error_string(code, text, &length);
-    if (told && !(strstr(text, one) && strstr(text, other))) FAIL("the error is \"%s\"", text);
+    if (told && !(strstr(text, one) && strstr(text, other)))
+        FAIL("the error is \"%s\"", text);
     MPI_Allreduce(MPI_IN_PLACE, &told, 1, MPI_INT, MPI_LOR, MPI_COMM_WORLD);
     CHECK(told);
     MPI_Comm_free(&comm);

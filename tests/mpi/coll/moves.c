@@ -10,7 +10,8 @@ static MPI_Datatype sparse; // one int in every two
 static int value(int from, int to, int item) { return (from * MOST + to) * 100000 + item; }
 
 static void fill(int *block, int n, int from, int to) {
-    for (int i = 0; i < n; i++) block[i] = value(from, to, i);
+    for (int i = 0; i < n; i++)
+        block[i] = value(from, to, i);
 }
 
 // Checks a block with an item in every `stride` ints, and spoils it for the next call.
@@ -25,24 +26,33 @@ static void even(int n, int root, int *out, int *in, MPI_Comm comm) {
     CALL(Barrier, barrier, comm);
     fill(out, n, rank, 0);
     CALL(Bcast, bcast, rank == root ? out : in, n, rank == root ? MPI_INT : sparse, root, comm);
-    if (rank != root) expect(in, 2, n, root, 0);
+    if (rank != root)
+        expect(in, 2, n, root, 0);
 
     CALL(Gather, gather, out, n, MPI_INT, rank == root ? in : NULL, rank == root ? n : -1,
          rank == root ? sparse : MPI_DATATYPE_NULL, root, comm);
-    for (int r = 0; r < size && rank == root; r++) expect(in + 2 * r * n, 2, n, r, 0);
+    for (int r = 0; r < size && rank == root; r++)
+        expect(in + 2 * r * n, 2, n, r, 0);
     CALL_C(Allgather, allgather, out, n, MPI_INT, in, n, sparse, comm);
-    for (int r = 0; r < size; r++) expect(in + 2 * r * n, 2, n, r, 0);
+    for (int r = 0; r < size; r++)
+        expect(in + 2 * r * n, 2, n, r, 0);
     fill(in + rank * n, n, rank, 0);
     CALL(Allgather, allgather, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, n, MPI_INT, comm);
-    for (int r = 0; r < size; r++) expect(in + r * n, 1, n, r, 0);
+    for (int r = 0; r < size; r++)
+        expect(in + r * n, 1, n, r, 0);
 
-    for (int r = 0; r < size; r++) fill(out + r * n, n, rank, r);
-    CALL(Scatter, scatter, out, n, MPI_INT, rank == root ? MPI_IN_PLACE : in, n, sparse, root, comm);
-    if (rank != root) expect(in, 2, n, root, rank);
+    for (int r = 0; r < size; r++)
+        fill(out + r * n, n, rank, r);
+    CALL(Scatter, scatter, out, n, MPI_INT, rank == root ? MPI_IN_PLACE : in, n, sparse, root,
+         comm);
+    if (rank != root)
+        expect(in, 2, n, root, rank);
     CALL(Alltoall, alltoall, out, n, MPI_INT, in, n, sparse, comm);
-    for (int r = 0; r < size; r++) expect(in + 2 * r * n, 2, n, r, rank);
+    for (int r = 0; r < size; r++)
+        expect(in + 2 * r * n, 2, n, r, rank);
     CALL(Alltoall, alltoall, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, out, n, MPI_INT, comm);
-    for (int r = 0; r < size; r++) expect(out + r * n, 1, n, r, rank);
+    for (int r = 0; r < size; r++)
+        expect(out + r * n, 1, n, r, rank);
 }
 
 // Blocks lie in reverse order, and those of odd ranks, or between odd and even ones, are empty.
@@ -61,17 +71,22 @@ static void uneven(int n, int root, int *out, int *in, MPI_Comm comm) {
     fill(out, n, rank, 0);
     CALL(Gatherv, gatherv, out, mine, MPI_INT, in, rank == root ? counts : NULL,
          rank == root ? places : NULL, sparse, root, comm);
-    for (int r = 0; r < size && rank == root; r++) expect(in + 2 * places[r], 2, counts[r], r, 0);
+    for (int r = 0; r < size && rank == root; r++)
+        expect(in + 2 * places[r], 2, counts[r], r, 0);
     CALL_C(Allgatherv, allgatherv, out, mine, MPI_INT, in, wide_counts, wide_places, MPI_INT, comm);
-    for (int r = 0; r < size; r++) expect(in + places[r], 1, counts[r], r, 0);
+    for (int r = 0; r < size; r++)
+        expect(in + places[r], 1, counts[r], r, 0);
 
-    for (int r = 0; r < size; r++) fill(out + places[r], n, rank, r);
+    for (int r = 0; r < size; r++)
+        fill(out + places[r], n, rank, r);
     CALL(Scatterv, scatterv, out, counts, places, MPI_INT, in, mine, sparse, root, comm);
     expect(in, 2, mine, root, rank);
     CALL(Alltoallv, alltoallv, out, pairs, places, MPI_INT, in, pairs, places, sparse, comm);
-    for (int r = 0; r < size; r++) expect(in + 2 * places[r], 2, pairs[r], r, rank);
+    for (int r = 0; r < size; r++)
+        expect(in + 2 * places[r], 2, pairs[r], r, rank);
     CALL(Alltoallw, alltoallw, MPI_IN_PLACE, NULL, NULL, NULL, out, pairs, bytes, types, comm);
-    for (int r = 0; r < size; r++) expect(out + places[r], 1, pairs[r], r, rank);
+    for (int r = 0; r < size; r++)
+        expect(out + places[r], 1, pairs[r], r, rank);
 }
 
 int main(void) {

@@ -17,19 +17,20 @@ enum { N = 77 };
         }                                                                                          \
         MPI_Reduce_local(in, inout, N, type, op);                                                  \
         for (int i = 0; i < N; i++)                                                                \
-            if (inout[i] != wanted[i]) FAIL("%s on %s differs at %d", #op, #type, i);              \
+            if (inout[i] != wanted[i])                                                             \
+                FAIL("%s on %s differs at %d", #op, #type, i);                                     \
     } while (0)
 
 #define ORDERED(T, type, first, second)                                                            \
     AGREES(T, type, MPI_MAX, first, second, a > b ? a : b);                                        \
     AGREES(T, type, MPI_MIN, first, second, a < b ? a : b)
 
-#define BITS(i) ((uint64_t)((i) % 5 != 0) * (uint64_t)(i) * 0x9e3779b97f4a7c15u)
+#define BITS(i) ((uint64_t)((i) % 5 != 0) * (uint64_t)(i)*0x9e3779b97f4a7c15u)
 #define WHOLE(T, type, op, rule) AGREES(T, type, op, BITS(i), BITS(3 * i / 2), rule)
 #define INTEGER(T, type)                                                                           \
     ORDERED(T, type, BITS(i), BITS(i + 7));                                                        \
     WHOLE(T, type, MPI_SUM, (uint64_t)a + (uint64_t)b);                                            \
-    WHOLE(T, type, MPI_PROD, (uint64_t)b * (uint64_t)a);                                           \
+    WHOLE(T, type, MPI_PROD, (uint64_t)b *(uint64_t)a);                                            \
     WHOLE(T, type, MPI_LXOR, !a != !b);                                                            \
     WHOLE(T, type, MPI_BXOR, a ^ b)
 
@@ -54,7 +55,8 @@ enum { N = 77 };
 
 static void subtract(void *in, void *inout, MPI_Count *len, MPI_Datatype *type) {
     CHECK(*type == MPI_INT);
-    for (MPI_Count i = 0; i < *len; i++) ((int *)inout)[i] = ((int *)in)[i] - ((int *)inout)[i];
+    for (MPI_Count i = 0; i < *len; i++)
+        ((int *)inout)[i] = ((int *)in)[i] - ((int *)inout)[i];
 }
 
 int main(void) {

@@ -23,7 +23,8 @@ static void join(void *in, void *inout, int *len, MPI_Datatype *type) {
 }
 
 static range *mine(range *items, int n) {
-    for (int i = 0; i < n; i++) items[i] = (range){rank + i % 99, (short)(rank + i % 99), 1};
+    for (int i = 0; i < n; i++)
+        items[i] = (range){rank + i % 99, (short)(rank + i % 99), 1};
     return items;
 }
 
@@ -40,20 +41,24 @@ static void reduce_all_ways(int n, int root, MPI_Op op) {
     range *in = mine(calloc(size * n + 1, sizeof *in), size * n);
     range *out = calloc(size * n + 1, sizeof *out);
     CALL(Reduce, reduce, in, rank == root ? out : NULL, n, range_type, op, root, comm);
-    if (rank == root) expect(out, n, 0, size - 1);
+    if (rank == root)
+        expect(out, n, 0, size - 1);
     CALL(Reduce, reduce, rank == root ? MPI_IN_PLACE : in, mine(out, n), n, range_type, op, root,
          comm);
-    if (rank == root) expect(out, n, 0, size - 1);
+    if (rank == root)
+        expect(out, n, 0, size - 1);
     CALL_C(Allreduce, allreduce, MPI_IN_PLACE, mine(out, n), n, range_type, op, comm);
     expect(out, n, 0, size - 1);
     CALL(Scan, scan, in, out, n, range_type, op, comm);
     expect(out, n, 0, rank);
     CALL(Exscan, exscan, in, rank ? out : NULL, n, range_type, op, comm);
-    if (rank) expect(out, n, 0, rank - 1);
+    if (rank)
+        expect(out, n, 0, rank - 1);
     CALL(Reduce_scatter_block, reduce_scatter_block, in, out, n, range_type, op, comm);
     expect(out, n, rank * n, size - 1);
     int counts[8];
-    for (int r = 0; r < size; r++) counts[r] = r ? n : n / 2;
+    for (int r = 0; r < size; r++)
+        counts[r] = r ? n : n / 2;
     CALL(Reduce_scatter, reduce_scatter, MPI_IN_PLACE, mine(out, size * n), counts, range_type, op,
          comm);
     expect(out, counts[rank], rank ? n / 2 + (rank - 1) * n : 0, size - 1);
@@ -73,7 +78,7 @@ static void restart(void) {
     for (int round = 0; round < 100; round++) {
         given = round * rank;
         MPI_Startall(2, requests);
-        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+        MPI_Waitall(2, requests, (MPI_Status[2]){0});
         CHECK_EQ(sum, round * size * (size - 1) / 2);
         CHECK_EQ(greatest, round * (size - 1));
     }
@@ -92,7 +97,8 @@ int main(void) {
     MPI_Op_create(join, 0, &op);
     const int counts[] = {2, 0, 4001, 20011, 1, 300};
     for (int i = 0; i < 6; i++)
-        for (form = 0; form < FORMS; form++) reduce_all_ways(counts[i], (i + (int)form) % size, op);
+        for (form = 0; form < FORMS; form++)
+            reduce_all_ways(counts[i], (i + (int)form) % size, op);
     restart();
     MPI_Op_free(&op);
     CHECK(op == MPI_OP_NULL);

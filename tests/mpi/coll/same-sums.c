@@ -12,19 +12,23 @@ static double addend(int rank, int i) {
 
 static double tree_sum(int size, int i) {
     double a[7];
-    for (int r = 0; r < 7; r++) a[r] = addend(r, i);
-    if (size == 3) return (a[0] + a[1]) + a[2];
+    for (int r = 0; r < 7; r++)
+        a[r] = addend(r, i);
+    if (size == 3)
+        return (a[0] + a[1]) + a[2];
     return ((a[0] + a[1]) + (a[2] + a[3])) + (size == 6 ? a[4] + a[5] : (a[4] + a[5]) + a[6]);
 }
 
 static void expect(int first, int n) {
-    for (int i = 0; i < n; i++) CHECK(sums[i] == wanted[first + i]), sums[i] = 0;
+    for (int i = 0; i < n; i++)
+        CHECK(sums[i] == wanted[first + i]), sums[i] = 0;
 }
 
 static void sum_all_ways(MPI_Comm comm, int size) {
     int rank;
     MPI_Comm_rank(comm, &rank);
-    for (int i = 0; i < N; i++) mine[i] = addend(rank, i);
+    for (int i = 0; i < N; i++)
+        mine[i] = addend(rank, i);
     const int counts[] = {42, N, 42 * 50, 42};
     for (int i = 0; i < 4; i++)
         for (form = 0; form < FORMS; form++) {
@@ -42,7 +46,8 @@ static void sum_all_ways(MPI_Comm comm, int size) {
 int main(void) {
     MPI_Init(NULL, NULL);
     int size = world_size();
-    for (int i = 0; i < N; i++) wanted[i] = tree_sum(size, i);
+    for (int i = 0; i < N; i++)
+        wanted[i] = tree_sum(size, i);
     // Across hosts, one order is in blocks and the other round-robin.
     MPI_Comm dealt;
     MPI_Comm_split(MPI_COMM_WORLD, 0, world_rank() % ((size + 2) / 3), &dealt);

@@ -6,19 +6,16 @@ use mpi_coll::{Collective, Kind, Root};
 use super::{Role, blocks_if, require_apart, role};
 use crate::edge::{Even, Form, Names, RECEIVE, SEND, Side, Uneven};
 
-#[inline(always)]
 pub fn barrier<F: Form>(form: F) -> Result<F::Output> {
     form.perform(Collective::new(Kind::Barrier, Buffer::EMPTY, Buffer::EMPTY))
 }
 
-#[inline(always)]
 pub fn bcast<F: Form>(data: Even, root: Root, form: F) -> Result<F::Output> {
     const NAMES: Names = Names { buffer: "buffer", count: "count", datatype: "datatype" };
     let data = blocks_if(root != Root::Sibling, || data.blocks(1, &NAMES))?;
     form.perform(Collective { root, ..Collective::new(Kind::Bcast, Buffer::EMPTY, data) })
 }
 
-#[inline(always)]
 fn collect<F: Form>(
     kind: Kind,
     send: Even,
@@ -37,7 +34,6 @@ fn collect<F: Form>(
     form.perform(Collective { kind, root, send, receive, in_place, operator: None })
 }
 
-#[inline(always)]
 fn distribute<F: Form>(
     kind: Kind,
     send: impl Side,
@@ -57,7 +53,6 @@ fn distribute<F: Form>(
 }
 
 /// An allgather or an all-to-all.
-#[inline(always)]
 fn exchange<F: Form>(
     kind: Kind,
     send: impl Side,
@@ -75,7 +70,6 @@ fn exchange<F: Form>(
     form.perform(Collective { in_place, ..Collective::new(kind, send, receive) })
 }
 
-#[inline(always)]
 pub fn gather<F: Form>(send: Even, receive: Even, root: Root, form: F) -> Result<F::Output> {
     collect(Kind::Gather, send, receive, root, form)
 }
@@ -84,7 +78,6 @@ pub fn gatherv<F: Form>(send: Even, receive: Uneven, root: Root, form: F) -> Res
     collect(Kind::Gatherv, send, receive, root, form)
 }
 
-#[inline(always)]
 pub fn scatter<F: Form>(send: Even, receive: Even, root: Root, form: F) -> Result<F::Output> {
     distribute(Kind::Scatter, send, receive, root, form)
 }
@@ -93,7 +86,6 @@ pub fn scatterv<F: Form>(send: Uneven, receive: Even, root: Root, form: F) -> Re
     distribute(Kind::Scatterv, send, receive, root, form)
 }
 
-#[inline(always)]
 pub fn allgather<F: Form>(send: Even, receive: Even, form: F) -> Result<F::Output> {
     exchange(Kind::Allgather, send, receive, form)
 }
@@ -102,7 +94,6 @@ pub fn allgatherv<F: Form>(send: Even, receive: Uneven, form: F) -> Result<F::Ou
     exchange(Kind::Allgatherv, send, receive, form)
 }
 
-#[inline(always)]
 pub fn alltoall<F: Form>(send: Even, receive: Even, form: F) -> Result<F::Output> {
     exchange(Kind::Alltoall, send, receive, form)
 }

@@ -19,7 +19,6 @@ struct Operands {
 
 impl Operands {
     /// A reduction of `count` items, in which this rank may contribute and may get a result.
-    #[inline(always)]
     fn whole<F: Form>(
         self,
         kind: Kind,
@@ -73,7 +72,6 @@ impl Operands {
     }
 }
 
-#[inline(always)]
 pub fn reduce<F: Form>(
     send: *const c_void,
     receive: *mut c_void,
@@ -92,7 +90,6 @@ pub fn reduce<F: Form>(
     )
 }
 
-#[inline(always)]
 pub fn allreduce<F: Form>(
     send: *const c_void,
     receive: *mut c_void,
