@@ -91,7 +91,7 @@ predefined! {
     Uint32 = "MPI_UINT32_T", 4, 4, Unsigned;
     Uint64 = "MPI_UINT64_T", 8, 8, Unsigned;
     CBool = "MPI_C_BOOL", 1, 1, Logical;
-    CFloatComplex = "MPI_C_FLOAT_COMPLEX", 8, 8, Complex;
+    CFloatComplex = "MPI_C_COMPLEX", 8, 8, Complex;
     CDoubleComplex = "MPI_C_DOUBLE_COMPLEX", 16, 16, Complex;
     CLongDoubleComplex = "MPI_C_LONG_DOUBLE_COMPLEX", 32, 32, Complex;
     CxxBool = "MPI_CXX_BOOL", 1, 1, Logical;

@@ -64,18 +64,11 @@ fn standard_abi(prefix: &Prefix) -> Result<()> {
 /// them. Without it they say why they are skipped.
 pub fn fetch_reference() {
     let folder = target().join("reference");
-    if !fs::exists(folder.join("include/mpi.h")).unwrap_or(false) {
-        let mut pip = Command::new("python3");
-        pip.args([
-            "-m",
-            "pip",
-            "install",
-            "--quiet",
-            "--only-binary=:all:",
-            "mpich==5.0.2",
-            "--target",
-        ]);
-        if let Err(error) = run(pip.arg(&folder)) {
+    if !fs::exists(folder.join("lib/libmpi.so.12")).unwrap_or(false) {
+        let mut pip = Command::new(folder.join("bin/pip"));
+        pip.args(["install", "--quiet", "--only-binary=:all:", "mpich==5.0.2"]);
+        let made = run(Command::new("python3").args(["-m", "venv"]).arg(&folder));
+        if let Err(error) = made.and_then(|()| run(&mut pip)) {
             println!("no MPICH to compare with: {error}");
         }
     }

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use mpi_adi::{Error, ErrorClass, Result};
 
 use super::{Subject, raise};
-use crate::abi;
+use crate::{abi, state};
 
 thread_local! {
     /// Replaces the subject of the call that is failing on this thread.
@@ -41,6 +41,10 @@ impl<T> Argument for Result<T> {
 #[cold]
 #[inline(never)]
 fn about(name: &str, error: Error) -> Error {
+    // While MPI is not running every handle is refused, through no fault of its own.
+    if error == state::inactive() {
+        return error;
+    }
     Error::new(error.class(), format_args!("argument {name}: {}", error.cause()))
 }
 

@@ -1,5 +1,7 @@
 # mpi:
 # The libraries load nothing but the C runtime, and all their names lead to one copy of the state.
+source "$TESTS/check.sh"
+
 for library in libmpi.so.12 libmpi_abi.so.1; do
     readelf -d "$PREFIX/lib/$library" >dynamic
     ends 0 "SONAME*[[]$library]" cat dynamic

@@ -1,5 +1,7 @@
 # mpi:
 # Both ABIs have MPICH's symbols, prototypes, constants and layouts, but for those in differences.txt.
+source "$TESTS/check.sh"
+
 reference=$PREFIX/../reference
 [[ -e $reference/include/mpi_abi.h ]] || skip "needs MPICH 5 in target/reference: pip install mpich"
 export LC_ALL=C

@@ -52,6 +52,8 @@
       call MPI_COMM_SET_NAME(MPI_COMM_SELF, ' me  ', e)
       call MPI_COMM_GET_NAME(MPI_COMM_SELF, text, n, e)
       call check(n == 3 .and. text == ' me', 'name')
+      call MPI_TYPE_GET_NAME(MPI_C_COMPLEX, text, n, e)
+      call check(text == 'MPI_C_COMPLEX', 'the name of a synonym')
 
       call MPI_COMM_GET_ATTR(MPI_COMM_WORLD, MPI_TAG_UB, wide, flag, e)
       call check(flag .and. wide >= 32767 .and. wide <= huge(n), 'tags')
@@ -71,7 +73,9 @@
 
       subroutine largest(in, inout, n, type)
       implicit none
+      include 'mpif.h'
       integer n, type, in(n), inout(n)
+      call check(type == MPI_INTEGER, 'the type of an operation')
       inout = max(in, inout)
       end
 

@@ -17,7 +17,11 @@ program main
   call MPI_Init(ierror=e)
   matrix = reshape([1, 2, 3, 4], [2, 2])
   call MPI_Buffer_attach(space, len(space), e)
+#ifdef OTHER_MODULES
+  call MPI_Bsend(matrix, 4, MPI_REAL8, 0, 3, MPI_COMM_SELF, e)
+#else
   call MPI_Bsend(comm=MPI_COMM_SELF, buf=matrix, count=4, datatype=MPI_REAL8, dest=0, tag=3, ierror=e)
+#endif
   requests = MPI_REQUEST_NULL
   call MPI_Irecv(copy, 4, MPI_REAL8, 0, MPI_ANY_TAG, MPI_COMM_SELF, requests(3), e)
   call MPI_Waitsome(3, requests, n, indices, MPI_STATUSES_IGNORE, e)
@@ -26,7 +30,7 @@ program main
   space = 'kept'
   call MPI_Buffer_detach(space, n, e)
   if (n /= len(space) .or. space /= 'kept') error stop 'detach'
-  call MPI_Sizeof(matrix, n, e)
+  call MPI_Sizeof(copy, n, e)
   if (n /= 8) error stop 'sizeof'
 
   call MPI_Alloc_mem(40_MPI_ADDRESS_KIND, MPI_INFO_NULL, base, e)
@@ -39,8 +43,11 @@ program main
   call MPI_Grequest_complete(request, e)
   call MPI_Wait(request, status, e)
   call MPI_F_sync_reg(calls)
+  if (calls /= 11 .or. status(MPI_TAG) /= 42) error stop 'generalized request'
+#ifndef OTHER_MODULES
   call MPI_Status_f2f08(status, typed, e)
-  if (calls /= 11 .or. typed%MPI_TAG /= 42) error stop 'generalized request'
+  if (typed%MPI_TAG /= 42) error stop 'status conversion'
+#endif
 
   call MPI_Dist_graph_create_adjacent(MPI_COMM_SELF, 0, none, MPI_UNWEIGHTED, 0, none, MPI_UNWEIGHTED, &
                                       MPI_INFO_NULL, .false., comm, e)
