@@ -1,9 +1,10 @@
 //! What a rank needs from whatever started it.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Barrier, Mutex};
 
-use crate::{HostId, Result, error};
+use crate::{HostId, Result, Secret, error};
 
 /// A job's shape and its key-value store.
 pub trait Bootstrap: Send + Sync + 'static {
@@ -12,6 +13,12 @@ pub trait Bootstrap: Send + Sync + 'static {
 
     /// How many ranks the job has.
     fn size(&self) -> u32;
+
+    /// Tells the job from the others that it may meet. All its ranks have the same number.
+    fn job(&self) -> u64;
+
+    /// What a process proves to show that it belongs to the job. It needs no barrier.
+    fn secret(&self) -> Result<Secret>;
 
     /// The host of each rank. Collective, and called once.
     fn hosts(&self) -> Result<Vec<HostId>>;
@@ -42,6 +49,8 @@ pub struct ThreadBootstrap {
 }
 
 struct ThreadJob {
+    number: u64,
+    secret: Secret,
     hosts: Vec<HostId>,
     store: Mutex<HashMap<String, Vec<u8>>>,
     barrier: Barrier,
@@ -51,8 +60,15 @@ impl ThreadBootstrap {
     /// One bootstrap for each entry of `hosts`, which says where that rank pretends to be.
     pub fn job(hosts: Vec<HostId>) -> Vec<Self> {
         let size = hosts.len();
-        let job =
-            Arc::new(ThreadJob { hosts, store: Mutex::default(), barrier: Barrier::new(size) });
+        let number = RandomState::new().hash_one(size);
+        let secret = Secret::generate().expect("the kernel has random numbers");
+        let job = Arc::new(ThreadJob {
+            number,
+            secret,
+            hosts,
+            store: Mutex::default(),
+            barrier: Barrier::new(size),
+        });
         (0..size as u32).map(|rank| Self { rank, job: job.clone() }).collect()
     }
 }
@@ -64,6 +80,14 @@ impl Bootstrap for ThreadBootstrap {
 
     fn size(&self) -> u32 {
         self.job.hosts.len() as u32
+    }
+
+    fn job(&self) -> u64 {
+        self.job.number
+    }
+
+    fn secret(&self) -> Result<Secret> {
+        Ok(self.job.secret)
     }
 
     fn hosts(&self) -> Result<Vec<HostId>> {

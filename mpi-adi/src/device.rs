@@ -4,7 +4,8 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use crate::{
-    Buffer, ContextId, Endpoint, Envelope, HostId, Pattern, Result, Segment, SegmentId, Span,
+    Buffer, ContextId, Endpoint, Envelope, HostId, OtherJobs, Pattern, Result, Segment, SegmentId,
+    Span,
 };
 
 /// When a send may complete.
@@ -82,6 +83,8 @@ impl Service {
     pub const COLLECTIVE: Self = Self(1);
     /// Shared file pointers and other file state.
     pub const FILE: Self = Self(2);
+    /// Calls at a port.
+    pub const PORT: Self = Self(7);
 }
 
 /// An active message as its handler sees it.
@@ -311,6 +314,11 @@ pub trait Device: Sized + Send + Sync + 'static {
     /// # Safety
     /// `local` must be readable, and `remote` memory that the peer has offered.
     unsafe fn write_remote(&self, peer: Endpoint, local: &[Span], remote: &[Span]) -> bool;
+
+    /// Its way to the processes of other jobs, if it has one.
+    fn other_jobs(&self) -> Option<&dyn OtherJobs> {
+        None
+    }
 
     /// Stops the helper, drops tasks and handlers, and closes the transports. Call it after a
     /// barrier, when no peer needs anything more from this rank.

@@ -9,6 +9,7 @@ mod error;
 mod frame;
 mod memory;
 mod netmod;
+mod other_jobs;
 mod pmi;
 mod setting;
 
@@ -22,5 +23,7 @@ pub use envelope::{ContextId, Endpoint, Envelope, HostId, Pattern, Rank, Tag};
 pub use error::{Error, ErrorClass, Result};
 pub use frame::Header;
 pub use memory::{Segment, SegmentId, Span};
-pub use netmod::{Contact, Directory, Event, Grant, Netmod, ProcessName, Reach, Secret};
+pub use mpi_pmi::Secret;
+pub use netmod::{Contact, Directory, Event, Grant, Netmod, ProcessName, Reach};
+pub use other_jobs::{Card, OtherJobs};
 pub use setting::{Declaration, Setting, SettingValue, Settings};

@@ -1,9 +1,8 @@
 //! The `Netmod` trait: what a device may ask of a network.
 
-use std::fmt;
 use std::os::fd::BorrowedFd;
 
-use crate::{Buffer, Endpoint, Header, Result, Span};
+use crate::{Buffer, Endpoint, Header, Result, Secret, Span};
 
 /// Names a process to every job that it may meet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,16 +25,6 @@ impl ProcessName {
     /// The reverse of [`to_bytes`](Self::to_bytes).
     pub fn from_bytes([job @ .., a, b, c, d]: [u8; 12]) -> Self {
         Self { job: u64::from_le_bytes(job), rank: u32::from_le_bytes([a, b, c, d]) }
-    }
-}
-
-/// The random value that a process proves before it is believed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Secret(pub [u8; 32]);
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("Secret(..)")
     }
 }
 
@@ -156,6 +145,9 @@ pub trait Netmod: Send + Sync {
     /// Starts to drain and close the connection to a peer, or all of them. Nothing is lost in either
     /// direction, provided that both sides poll; a later frame makes a new connection.
     fn hang_up(&self, peer: Option<Endpoint>);
+
+    /// Lets a peer that was lost, or has closed, be dialed again.
+    fn revive(&self, peer: Endpoint);
 
     /// Whether there is no connection, and so nothing in flight.
     fn is_drained(&self) -> bool;

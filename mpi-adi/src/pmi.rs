@@ -1,10 +1,12 @@
 //! Bootstrapping a rank through its launcher.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use std::io::Write;
 
 use mpi_pmi::Client;
 
-use crate::{Bootstrap, Error, ErrorClass, HostId, Result, error};
+use crate::{Bootstrap, Error, ErrorClass, HostId, Result, Secret, error};
 
 impl From<mpi_pmi::Error> for Error {
     fn from(error: mpi_pmi::Error) -> Self {
@@ -19,6 +21,14 @@ impl Bootstrap for Client {
 
     fn size(&self) -> u32 {
         self.size()
+    }
+
+    fn job(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.facts().job)
+    }
+
+    fn secret(&self) -> Result<Secret> {
+        Ok(self.secret()?)
     }
 
     fn hosts(&self) -> Result<Vec<HostId>> {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use mpi_adi::{Endpoint, Envelope, Header};
+use mpi_adi::{Endpoint, Envelope, Grant, Header};
 
 use crate::link::Link;
 use crate::operation::{Slot, Token};
@@ -29,6 +29,8 @@ pub struct Connection {
     pub queued: VecDeque<Queued>,
     /// Accepted offers, whose data goes when nothing else waits.
     pub streams: VecDeque<Token>,
+    /// Offers that may go straight into the receiver's memory, once the network takes them.
+    pub grants: VecDeque<(Token, Grant)>,
     /// The bytes of the active messages in `queued`.
     pub active_backlog: usize,
     /// Where the peer's next `More` packet belongs.
@@ -50,7 +52,10 @@ pub enum Assembly {
 
 impl Connection {
     pub fn is_idle(&self) -> bool {
-        self.control.is_empty() && self.queued.is_empty() && self.streams.is_empty()
+        self.control.is_empty()
+            && self.queued.is_empty()
+            && self.streams.is_empty()
+            && self.grants.is_empty()
     }
 }
 
@@ -59,21 +64,13 @@ pub struct Connections {
     table: Vec<Option<Box<Connection>>>,
     /// The peers for which something waits.
     backlogged: Vec<Endpoint>,
-    /// The credit that is returned at a time.
-    instalment: usize,
     lane: usize,
     peers: Arc<Peers>,
 }
 
 impl Connections {
     pub fn new(peers: Arc<Peers>, lane: usize) -> Self {
-        Self {
-            table: Vec::new(),
-            backlogged: Vec::new(),
-            instalment: peers.window / 4,
-            lane,
-            peers,
-        }
+        Self { table: Vec::new(), backlogged: Vec::new(), lane, peers }
     }
 
     #[inline(always)]
@@ -93,11 +90,12 @@ impl Connections {
     fn open(&mut self, peer: Endpoint) {
         let connection = Connection {
             link: Link::open(&self.peers, self.lane, peer),
-            credit: self.peers.window,
-            until_repayment: self.instalment.cast_signed(),
+            credit: self.peers.window(peer),
+            until_repayment: self.instalment(peer),
             control: VecDeque::new(),
             queued: VecDeque::new(),
             streams: VecDeque::new(),
+            grants: VecDeque::new(),
             active_backlog: 0,
             assembly: None,
             listed: false,
@@ -147,9 +145,14 @@ impl Connections {
         }
     }
 
+    /// The credit that is returned at a time.
+    fn instalment(&self, peer: Endpoint) -> isize {
+        (self.peers.window(peer) / 4).cast_signed()
+    }
+
     #[cold]
     fn return_credit(&mut self, peer: Endpoint) {
-        let instalment = self.instalment.cast_signed();
+        let instalment = self.instalment(peer);
         let owed = instalment - std::mem::replace(&mut self.to(peer).until_repayment, instalment);
         if peer == self.peers.me {
             self.to(peer).credit += owed.cast_unsigned();

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use mpi_adi::{
     Buffer, Claim, Completion, ContextId, Device, Endpoint, Envelope, Handler, HostId, Mode,
-    Pattern, Poll, Request, Result, Segment, SegmentId, Service, Span, Task, copy,
+    OtherJobs, Pattern, Poll, Request, Result, Segment, SegmentId, Service, Span, Task, copy,
 };
 use mpi_handles::BiasedLock;
 
@@ -120,7 +120,8 @@ impl Device for Ch3 {
     }
 
     fn host(&self, peer: Endpoint) -> HostId {
-        self.peers.hosts[peer.index()]
+        let foreign = || self.peers.network.book.foreign_host(peer);
+        self.peers.hosts.get(peer.index()).copied().unwrap_or_else(foreign)
     }
 
     fn lanes(&self) -> usize {
@@ -309,8 +310,13 @@ impl Device for Ch3 {
         self.peers.neighbour(peer).is_some_and(write)
     }
 
+    fn other_jobs(&self) -> Option<&dyn OtherJobs> {
+        Some(self)
+    }
+
     fn close(&self) {
         self.helper.stop(self);
+        self.peers.network.close();
         self.tasks.clear();
         for lane in &self.lanes {
             let services = std::mem::take(&mut lane.lock().protocol.services);

@@ -84,6 +84,9 @@ fn help(device: &Weak<Ch3>) {
         } else if device.turn(0, Look::Everywhere).0 {
             patience = Patience::new(Temper::Background);
         } else {
+            if patience.is_sleepy() {
+                device.peers.network.arm();
+            }
             patience.rest(device.peers.bell());
         }
     }

@@ -125,6 +125,7 @@ impl Protocol {
             Packet::Accept { send, receive, len } => {
                 self.on_accept(from, send, receive, len as usize)
             }
+            Packet::Granted { send, grant } => self.on_granted(from, send, grant),
             Packet::Data { receive } => self.on_data(from, receive, payload),
             Packet::Finished { send } => self.on_finished(send),
             Packet::Matched { send } if self.operations.is_unanswered(send) => self.finish(send),

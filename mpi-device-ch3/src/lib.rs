@@ -8,6 +8,7 @@ mod helper;
 mod lane;
 mod link;
 mod matching;
+mod network;
 mod open;
 mod operation;
 mod packet;
@@ -22,4 +23,5 @@ mod tasks;
 
 pub use device::Ch3;
 pub use matching::Matcher;
+pub use mpi_netmod_tcp::SETTINGS as TCP_SETTINGS;
 pub use open::SETTINGS;

@@ -1,6 +1,8 @@
 //! The transport under a connection.
 
-use mpi_adi::{Buffer, Endpoint, Header};
+use std::sync::Arc;
+
+use mpi_adi::{Buffer, Endpoint, Header, Netmod};
 use mpi_shm::{MAX_PAYLOAD, Sender};
 
 use crate::peers::Peers;
@@ -11,38 +13,64 @@ const WHOLE: usize = 16 << 10;
 pub enum Link {
     /// Shared memory. A rank has such a link to itself too, but never sends on it.
     Shared(Sender),
+    Network {
+        netmod: Arc<dyn Netmod>,
+        peer: Endpoint,
+        max_payload: usize,
+    },
 }
 
 impl Link {
     pub fn open(peers: &Peers, lane: usize, peer: Endpoint) -> Self {
-        match peers.neighbour(peer) {
-            Some(index) => Self::Shared(peers.host.sender(lane, index)),
-            None => peers.fail(format_args!("no transport reaches rank {peer}")),
+        if let Some(index) = peers.neighbour(peer) {
+            return Self::Shared(peers.host.sender(lane, index));
         }
+        let Some(netmod) = peers.network.netmod().filter(|_| lane == 0) else {
+            peers.fail(format_args!("no transport reaches rank {peer}"))
+        };
+        // If the peer is lost, the card names its host, and the launcher may be out of reach by then.
+        _ = peers.network.book.card(peer);
+        Self::Network { netmod: netmod.clone(), peer, max_payload: netmod.max_payload() }
     }
 
     #[inline(always)]
     pub fn shared(&mut self) -> Option<&mut Sender> {
         match self {
             Self::Shared(sender) => Some(sender),
+            Self::Network { .. } => None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn netmod(&self) -> Option<&Arc<dyn Netmod>> {
+        match self {
+            Self::Shared(_) => None,
+            Self::Network { netmod, .. } => Some(netmod),
         }
     }
 
     /// The longest message that goes eagerly in one frame, waiting for room if it must.
     #[inline(always)]
     pub fn whole_limit(&self) -> usize {
-        WHOLE
+        match self {
+            Self::Shared(_) => WHOLE,
+            Self::Network { max_payload, .. } => *max_payload,
+        }
     }
 
     /// The size of frames that keeps both sides of a transfer of `len` bytes busy.
     pub fn chunk(&self, len: usize) -> usize {
-        (len / 8).next_power_of_two().clamp(8 << 10, MAX_PAYLOAD)
+        match self {
+            Self::Shared(_) => (len / 8).next_power_of_two().clamp(8 << 10, MAX_PAYLOAD),
+            Self::Network { max_payload, .. } => *max_payload,
+        }
     }
 
     /// Whether `len` bytes in frames of `chunk` can all go now.
     pub fn has_room(&mut self, len: usize, chunk: usize) -> bool {
         match self {
             Self::Shared(sender) => sender.has_room(len, chunk),
+            Self::Network { .. } => false,
         }
     }
 
@@ -61,6 +89,10 @@ impl Link {
         match self {
             // SAFETY: the caller's promise.
             Self::Shared(sender) => unsafe { sender.try_send(header, data, skip, len) },
+            // SAFETY: the caller's promise.
+            Self::Network { netmod, peer, .. } => unsafe {
+                netmod.try_send(*peer, header, data, skip, len)
+            },
         }
     }
 

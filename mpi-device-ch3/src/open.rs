@@ -5,12 +5,13 @@ use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 use mpi_adi::{
-    Bootstrap, Declaration, Endpoint, Error, HostId, Result, Setting, Settings, ThreadBootstrap,
-    error,
+    Bootstrap, Declaration, Endpoint, Error, HostId, Reach, Result, Setting, Settings,
+    ThreadBootstrap, error,
 };
 use mpi_shm::{Host, HostMemory};
 
 use crate::Ch3;
+use crate::network::{Network, TRANSPORTS, Transports};
 use crate::peers::Peers;
 
 const EAGER_LIMIT: Setting<usize> = Setting::new(
@@ -42,6 +43,7 @@ const HOST_MEMORY_FD: Setting<Option<usize>> = Setting::new(
 
 /// The settings that the device reads.
 pub const SETTINGS: &[Declaration] = &[
+    TRANSPORTS.declaration,
     EAGER_LIMIT.declaration,
     UNEXPECTED_MEMORY.declaration,
     SINGLE_COPY.declaration,
@@ -88,29 +90,45 @@ impl Ch3 {
         let site = Site { memory: HostMemory::create(ranks)?, cpus };
         let open =
             |bootstrap| Self::assemble(Arc::new(bootstrap), settings, true, hosts.clone(), &site);
-        ThreadBootstrap::job(hosts.clone()).into_iter().map(open).collect()
+        let bootstraps = ThreadBootstrap::job(hosts.clone()).into_iter();
+        // Opening a network is collective.
+        std::thread::scope(|scope| {
+            let opening: Vec<_> = bootstraps.map(|each| scope.spawn(move || open(each))).collect();
+            opening.into_iter().map(|rank| rank.join().expect("opening does not panic")).collect()
+        })
     }
 
     fn assemble(
         bootstrap: Arc<dyn Bootstrap>,
         settings: &Settings,
         threaded: bool,
-        hosts: Vec<HostId>,
+        mut hosts: Vec<HostId>,
         site: &Site,
     ) -> Result<Arc<Self>> {
-        let (me, neighbours) = (Endpoint(bootstrap.rank()), neighbours(&hosts, bootstrap.rank()));
+        let (me, mut neighbours) =
+            (Endpoint(bootstrap.rank()), neighbours(&hosts, bootstrap.rank()));
+        let crowded = neighbours.len() > site.cpus;
+        let reach = if neighbours.len() < hosts.len() { Reach::Network } else { Reach::Host };
+        let mut memory = site.memory.clone();
+        if let Transports { shm: false, .. } = TRANSPORTS.get(settings)? {
+            hosts = (0..bootstrap.size()).map(HostId).collect();
+            (neighbours, memory) = (vec![me], HostMemory::create(1)?);
+        }
         let window = (UNEXPECTED_MEMORY.get(settings)? / hosts.len()).max(64 << 10);
         let eager_limit = EAGER_LIMIT.get(settings)?.min(u32::MAX as usize);
-        let host =
-            Host::join(site.memory.clone(), neighbours.partition_point(|peer| *peer < me) as u16);
+        let host = Host::join(memory, neighbours.partition_point(|peer| *peer < me) as u16);
         if !SINGLE_COPY.get(settings)? {
             host.forgo_single_copy();
         }
-        let crowded = neighbours.len() > site.cpus;
-        Ok(Self::new(
-            Peers { me, hosts, neighbours, host, crowded, window, eager_limit, bootstrap },
+        let network = Network::new(&bootstrap, settings);
+        let device = Self::new(
+            Peers { me, hosts, neighbours, host, network, crowded, window, eager_limit, bootstrap },
             threaded,
-        ))
+        );
+        if device.peers.neighbours.len() < device.peers.hosts.len() {
+            device.peers.publish(reach)?;
+        }
+        Ok(device)
     }
 }
 

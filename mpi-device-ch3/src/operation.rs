@@ -43,6 +43,8 @@ pub enum Stage {
     Posted,
     /// A receive whose data is coming.
     Filling,
+    /// A send or a receive whose buffer the network is using.
+    Lent,
     Done,
 }
 

@@ -1,6 +1,6 @@
 //! What the frames between two devices mean.
 
-use mpi_adi::{ContextId, Envelope, Header, Pattern, Rank, Service, Tag};
+use mpi_adi::{ContextId, Envelope, Grant, Header, Pattern, Rank, Service, Tag};
 
 use crate::operation::{Slot, Token};
 
@@ -23,6 +23,11 @@ pub enum Packet {
         send: Token,
         receive: Token,
         len: u64,
+    },
+    /// Asks for all of an offer to be written straight into the receiver's memory.
+    Granted {
+        send: Token,
+        grant: Grant,
     },
     /// The next part of an accepted offer.
     Data {
@@ -84,6 +89,7 @@ impl Packet {
             Self::Retracted { send } => (10, [send.0.into(), 0, 0]),
             Self::Credit(bytes) => (11, [bytes, 0, 0]),
             Self::Active(envelope, service) => (12, addressed(envelope, service.0.into())),
+            Self::Granted { send, grant: Grant([a, b]) } => (32, [send.0, a, b]),
         };
         Header { kind, words }
     }
@@ -106,6 +112,7 @@ impl Packet {
             10 => Self::Retracted { send: Slot(first as u32) },
             11 => Self::Credit(first),
             12 => Self::Active(envelope, Service(extra as u8)),
+            32 => Self::Granted { send: Token(first), grant: Grant([second, third]) },
             _ => return None,
         })
     }

@@ -6,6 +6,11 @@ use std::sync::Arc;
 use mpi_adi::{Bootstrap, Endpoint, HostId};
 use mpi_shm::{Bell, Host};
 
+use crate::network::Network;
+
+/// The credit between processes of different jobs, which must agree on it.
+const FOREIGN_WINDOW: usize = 1 << 20;
+
 pub struct Peers {
     pub me: Endpoint,
     /// By endpoint.
@@ -13,8 +18,9 @@ pub struct Peers {
     /// The endpoints on this host, in order: a position here is an index in `host`.
     pub neighbours: Vec<Endpoint>,
     pub host: Host,
+    pub network: Network,
     pub crowded: bool,
-    /// The credit that a connection starts with.
+    /// The credit that a connection within the job starts with.
     pub window: usize,
     pub eager_limit: usize,
     pub bootstrap: Arc<dyn Bootstrap>,
@@ -29,6 +35,11 @@ impl Peers {
             return Some(guess as u16);
         }
         self.neighbours.binary_search(&peer).ok().map(|index| index as u16)
+    }
+
+    /// The credit that the connection to a peer starts with.
+    pub fn window(&self, peer: Endpoint) -> usize {
+        if peer.index() < self.hosts.len() { self.window } else { FOREIGN_WINDOW }
     }
 
     /// The bell on which this rank's threads sleep.

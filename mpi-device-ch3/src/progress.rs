@@ -7,8 +7,7 @@ use mpi_shm::{Look, Patience, Temper};
 use crate::lane::Lane;
 use crate::{Ch3, active};
 
-/// A thread that is kept busy, or only tests, still looks at the other lanes this often.
-const WIDE_EVERY: u32 = 64;
+/// A thread that is kept busy, or only tests, still takes the other lanes this often.
 const EVERYWHERE_EVERY: u32 = 1 << 16;
 /// A program that only tests yields this often, in case its peer needs the same CPU.
 const YIELD_EVERY: u32 = 1 << 10;
@@ -18,7 +17,7 @@ impl Ch3 {
     #[inline(always)]
     pub(crate) fn turn(&self, lane: usize, look: Look) -> (bool, u32) {
         let (mut moved, turns) = self.poll_lane(lane, self.lanes[lane].lock());
-        if look > Look::Narrow || turns.is_multiple_of(WIDE_EVERY) || self.tasks.any() {
+        if look > Look::Narrow || self.peers.network.is_due(turns) || self.tasks.any() {
             let look = if turns.is_multiple_of(EVERYWHERE_EVERY) { Look::Everywhere } else { look };
             moved |= self.look_around(lane, look);
         }
@@ -36,9 +35,26 @@ impl Ch3 {
         (moved, turns)
     }
 
+    /// The network is served by lane 0 alone.
+    #[inline(always)]
+    fn poll_network(&self, home: usize, look: Look) -> bool {
+        let Some(netmod) = self.peers.network.netmod() else { return false };
+        let lock = &self.lanes[0];
+        let urgent = home == 0 || look == Look::Everywhere;
+        let lane = if urgent { Some(lock.lock()) } else { lock.lock_if_favoured() };
+        lane.is_some_and(|mut lane| {
+            let moved = lane.protocol.poll_network(&**netmod);
+            if lane.protocol.services.is_due() {
+                drop(lane);
+                active::run_handlers(self, lock);
+            }
+            moved
+        })
+    }
+
     #[inline(never)]
     fn look_around(&self, home: usize, look: Look) -> bool {
-        let mut moved = false;
+        let mut moved = self.poll_network(home, look);
         for number in (0..ContextId::LANES).filter(|number| *number != home) {
             let lock = &self.lanes[number];
             // Taking a lane from the thread that it favours is costly, so it is the last resort.
@@ -67,6 +83,9 @@ impl Ch3 {
     pub(crate) fn make_progress(&self, lane: usize) -> bool {
         self.helper.stand_down();
         let (moved, turns) = self.turn(lane, Look::Narrow);
+        // A program that tests between long computations must not wait many turns for the network.
+        let moved =
+            moved || !self.peers.network.is_due(turns) && self.poll_network(lane, Look::Narrow);
         if !moved && (self.peers.crowded || turns.is_multiple_of(YIELD_EVERY)) {
             std::thread::yield_now();
         }
@@ -91,6 +110,9 @@ impl Ch3 {
     /// Rests if the last turn was `idle`, then takes another. Says whether anything moved.
     #[inline(never)]
     fn wait_a_little(&self, lane: usize, patience: &mut Patience, idle: bool) -> bool {
+        if patience.is_sleepy() {
+            self.peers.network.arm();
+        }
         let look = if idle { patience.rest(self.peers.bell()) } else { Look::Narrow };
         if !patience.is_sleepy() {
             self.helper.stand_down();

@@ -56,6 +56,9 @@ impl Protocol {
 
     /// Sets about fetching an offer into the receive that expects it.
     pub fn accept(&mut self, slot: Slot, send: Token, address: usize) {
+        if address != 0 && self.peers.network.netmod().is_some() && self.grant(slot, send) {
+            return;
+        }
         let (receive, operation) = (self.operations.token(slot), &mut self.operations[slot]);
         operation.partner = send;
         let (from, len, into) = (operation.peer, operation.result.stored, operation.buffer.get());

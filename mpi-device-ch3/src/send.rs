@@ -123,7 +123,11 @@ impl Lane {
         let connection = self.protocol.connections.to(to);
         if !connection.queued.is_empty() || len <= limit && cost(len) > connection.credit {
             std::hint::cold_path();
-            self.poll();
+            let netmod = connection.link.netmod().cloned();
+            match netmod {
+                Some(netmod) => self.protocol.poll_network(&*netmod),
+                None => self.poll(),
+            };
         }
         self.protocol.connections.to(to)
     }
@@ -191,7 +195,7 @@ impl Protocol {
             while self.send_next(peer) {
                 moved = true;
             }
-            moved |= self.stream(peer);
+            moved |= self.stream(peer) | self.transfer(peer);
         }
         self.connections.prune();
         moved

@@ -365,6 +365,13 @@ impl Netmod for Tcp {
         state.guard_unwritten(&self.chores);
     }
 
+    fn revive(&self, peer: Endpoint) {
+        let peers = &mut self.state().writers.peers;
+        if peers.get(&peer).is_some_and(|peer| matches!(peer.line, Line::Gone)) {
+            peers.remove(&peer);
+        }
+    }
+
     fn is_drained(&self) -> bool {
         !self.state().has_lines()
     }

@@ -5,7 +5,7 @@ use std::{fmt, io};
 use crate::{Error, Result};
 
 /// What a process proves to show that it belongs to a job.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Secret(pub [u8; 32]);
 
 impl Secret {

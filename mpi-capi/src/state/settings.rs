@@ -8,6 +8,7 @@ use mpi_adi::{Declaration, Settings};
 pub const GROUPS: &[(&str, &str, &[Declaration])] = &[
     // Keep one group to a line.
     ("device", "Messages and shared memory", mpi_device_ch3::SETTINGS),
+    ("tcp", "The TCP transport", mpi_device_ch3::TCP_SETTINGS),
     ("collectives", "Collective communication", mpi_coll::SETTINGS),
     ("objects", "Communicators and sessions", mpi_core::SETTINGS),
     ("handles", "Handles and error handlers", super::HANDLE_SETTINGS),

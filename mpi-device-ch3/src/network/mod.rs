@@ -1,0 +1,109 @@
+//! A rank's network, which is opened only if some peer needs it.
+
+mod book;
+mod frames;
+mod other_jobs;
+mod transports;
+mod watcher;
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use mpi_adi::{Bootstrap, Card, Netmod, Reach, Result, Settings, error};
+use mpi_netmod_tcp::Tcp;
+
+use self::book::Book;
+pub use self::transports::{TRANSPORTS, Transports};
+use self::watcher::Watcher;
+use crate::peers::Peers;
+
+/// One less than the number of turns after which a thread looks beyond its lane, which is also when
+/// it polls the network. Where there is shared memory too, most turns make no system call.
+const PACE_WITHOUT: u32 = 63;
+const PACE_MIXED: u32 = 15;
+const PACE_ALONE: u32 = 0;
+
+pub struct Network {
+    pace: AtomicU32,
+    open: OnceLock<Open>,
+    /// Held while it is opened.
+    settings: Mutex<Settings>,
+    pub book: Arc<Book>,
+}
+
+struct Open {
+    netmod: Arc<dyn Netmod>,
+    watcher: Watcher,
+}
+
+impl Network {
+    pub fn new(bootstrap: &Arc<dyn Bootstrap>, settings: &Settings) -> Self {
+        Self {
+            pace: PACE_WITHOUT.into(),
+            open: OnceLock::new(),
+            settings: settings.clone().into(),
+            book: Arc::new(Book::new(bootstrap.clone())),
+        }
+    }
+
+    /// Whether a thread should look beyond its lane on this turn.
+    #[inline(always)]
+    pub fn is_due(&self, turns: u32) -> bool {
+        turns & self.pace.load(Relaxed) == 0
+    }
+
+    #[inline(always)]
+    pub fn netmod(&self) -> Option<&Arc<dyn Netmod>> {
+        self.open.get().map(|open| &open.netmod)
+    }
+
+    /// Makes the next arrival ring the bell. Call it before each nap.
+    #[inline]
+    pub fn arm(&self) {
+        if let Some(netmod) = self.netmod() {
+            netmod.arm();
+        }
+    }
+
+    pub fn close(&self) {
+        if let Some(Open { netmod, watcher }) = self.open.get() {
+            watcher.stop();
+            netmod.close();
+        }
+    }
+}
+
+impl Peers {
+    /// Tells the job how to reach this rank. Collective over the job.
+    pub fn publish(self: &Arc<Self>, reach: Reach) -> Result<()> {
+        self.network.book.publish(&self.listen(reach)?)
+    }
+
+    /// Opens the network if need be, and returns this rank's card.
+    fn listen(self: &Arc<Self>, reach: Reach) -> Result<Card> {
+        let Network { pace, open, settings, book } = &self.network;
+        let settings = settings.lock().expect("no holder panics");
+        let secret = self.bootstrap.secret()?;
+        let Open { netmod, .. } = match open.get() {
+            Some(open) => open,
+            None if !TRANSPORTS.get(&settings)?.tcp => {
+                return Err(error!(
+                    Other,
+                    "other hosts and jobs are reached by tcp, which FERRY_TRANSPORTS leaves out"
+                ));
+            }
+            None => {
+                let netmod =
+                    Arc::new(Tcp::new(book.name(self.me), secret, book.clone(), &settings)?);
+                let watcher = Watcher::start(self, netmod.clone())?;
+                pace.store(
+                    if self.neighbours.len() > 1 { PACE_MIXED } else { PACE_ALONE },
+                    Relaxed,
+                );
+                open.get_or_init(|| Open { netmod, watcher })
+            }
+        };
+        Ok(book.own_card(secret, netmod.listen(reach)?, self.hosts[self.me.index()]))
+    }
+}
