@@ -60,6 +60,23 @@ pub unsafe fn streaming(from: *const u8, to: *mut u8, len: usize) {
     unsafe { if len <= SMALL { small(from, to, len) } else { long::<true>(from, to, len) } }
 }
 
+/// Starts to take ownership of a cache line, so that a later store to it need not wait.
+#[inline(always)]
+pub fn prepare_to_write(line: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint, which no address makes fault.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) line, options(readonly, nostack, preserves_flags));
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: as above.
+    unsafe {
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) line, options(readonly, nostack, preserves_flags));
+    }
+    _ = line;
+}
+
+#[inline]
 unsafe fn long<const STREAM: bool>(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
     if std::arch::is_x86_feature_detected!("avx2") {

@@ -220,6 +220,11 @@ pub trait Device: Sized + Send + Sync + 'static {
     /// Where a request stands, without making progress. It is gone once it is reported ready.
     fn test(&self, request: Request) -> Poll;
 
+    /// Takes requests for as long as they are ready, neither truncated nor cancelled, and shows each
+    /// completion to `each`, which must not call the device. It may stop sooner.
+    #[inline(always)]
+    fn collect(&self, _requests: impl Iterator<Item = Request>, _each: impl FnMut(&Completion)) {}
+
     /// Like [`test`](Self::test), but the request stays.
     fn peek(&self, request: Request) -> Poll;
 

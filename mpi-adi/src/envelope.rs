@@ -151,6 +151,13 @@ impl Pattern {
         self.selector
     }
 
+    /// The reverse of [`exactly`](Self::exactly).
+    #[inline(always)]
+    pub const fn envelope(&self, note: u32) -> Envelope {
+        let (source, tag) = (Rank(self.selector as u32), Tag((self.selector >> 32) as u32));
+        Envelope { context: self.context, source, tag, note }
+    }
+
     /// Which wildcards it has: 1 for the source, 2 for the tag, or their sum.
     #[inline(always)]
     pub fn wildcards(&self) -> usize {
@@ -168,7 +175,9 @@ impl Pattern {
     /// Whether it accepts every envelope that `other` does.
     #[inline(always)]
     pub fn covers(&self, other: &Self) -> bool {
-        self == other || *self == other.widened(self.wildcards())
+        self.context == other.context
+            && (self.selector == other.selector
+                || self.selector == other.widened(self.wildcards()).selector)
     }
 
     /// Whether a message with this envelope matches.

@@ -2,10 +2,10 @@
 
 use std::num::NonZeroU32;
 
-use mpi_adi::{Buffer, Completion, Endpoint, Envelope, Outcome, Pattern, copy};
+use mpi_adi::{Completion, Endpoint, Envelope, Outcome, Pattern, copy};
 
 use crate::operation::{Slot, Token};
-use crate::pool::{Pool, Pooled};
+use crate::pool::Pooled;
 
 /// Its context, source and tag are its key in the queue, and are not repeated here.
 pub struct Arrival {
@@ -45,24 +45,6 @@ pub enum Body {
 }
 
 impl Body {
-    /// A copy of `data`.
-    ///
-    /// # Safety
-    /// `data` must be readable.
-    #[inline(always)]
-    pub unsafe fn copied(data: Buffer<'_>, waiter: Waiter, pool: &mut Pool) -> Self {
-        if data.len() <= copy::SMALL {
-            let mut bytes = [0; copy::SMALL];
-            // SAFETY: the caller's promise.
-            unsafe { data.copy_to(Buffer::of_mut(&mut bytes)) };
-            return Self::Inline(bytes, waiter);
-        }
-        let mut bytes = pool.take(data.len());
-        // SAFETY: the caller's promise.
-        unsafe { bytes.append(data) };
-        Self::Pooled(bytes, waiter)
-    }
-
     /// The sender's operation, unless that is complete.
     pub fn send(&self) -> Option<Slot> {
         match self {
@@ -74,20 +56,9 @@ impl Body {
 }
 
 impl Arrival {
-    #[inline(always)]
-    pub fn envelope(&self, key: Pattern) -> Envelope {
-        let (source, tag) = (key.selector() as u32, (key.selector() >> 32) as u32);
-        Envelope {
-            context: key.context(),
-            source: mpi_adi::Rank(source),
-            tag: mpi_adi::Tag(tag),
-            note: self.note,
-        }
-    }
-
     /// What a probe learns.
     pub fn describe(&self, key: Pattern) -> Completion {
-        received(self.envelope(key), self.length, usize::MAX)
+        received(key.envelope(self.note), self.length, usize::MAX)
     }
 }
 

@@ -1,6 +1,8 @@
 //! The `Device` trait, as locking and dispatch to a lane.
 
 use std::ops::Deref;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
 use mpi_adi::{
@@ -18,6 +20,9 @@ use crate::tasks::Tasks;
 /// How often a blocking receive looks at its sender's ring alone: for a microsecond or two.
 const DIRECT_LOOKS: u32 = 2048;
 
+/// How often a thread that waits for another of this rank looks before it takes the lock again.
+const OWN_LOOKS: u32 = 200;
+
 /// One rank's device.
 pub struct Ch3 {
     pub(crate) lanes: [Apart; ContextId::LANES],
@@ -32,7 +37,12 @@ pub struct Ch3 {
 
 /// A lane on cache lines of its own, at a stride that takes one shift to index.
 #[repr(align(1024))]
-pub(crate) struct Apart(BiasedLock<Lane>);
+pub(crate) struct Apart(BiasedLock<Lane>, OwnSends);
+
+/// Changes when the rank sends to itself, so that its other threads can wait without the lock.
+#[derive(Default)]
+#[repr(align(128))]
+struct OwnSends(AtomicU32);
 
 impl Deref for Apart {
     type Target = BiasedLock<Lane>;
@@ -47,7 +57,9 @@ impl Ch3 {
     pub(crate) fn new(peers: Peers, threaded: bool) -> Arc<Self> {
         let peers = Arc::new(peers);
         Arc::new_cyclic(|this| Self {
-            lanes: std::array::from_fn(|lane| Apart(BiasedLock::new(Lane::new(&peers, lane)))),
+            lanes: std::array::from_fn(|lane| {
+                Apart(BiasedLock::new(Lane::new(&peers, lane)), OwnSends::default())
+            }),
             me: peers.me,
             direct_looks: if peers.crowded { 0 } else { DIRECT_LOOKS },
             peers: peers.clone(),
@@ -74,38 +86,76 @@ impl Ch3 {
         unsafe { lane.try_send_inline(to, envelope, bytes, data.len()) }
     }
 
+    // The functions below take an envelope as a pattern and a note, which travel in registers, so
+    // that the fast paths that call them need never store one.
+
     #[inline(never)]
-    unsafe fn try_send_any(&self, to: Endpoint, envelope: Envelope, data: Buffer<'_>) -> bool {
+    unsafe fn try_send_any(&self, to: Endpoint, key: Pattern, note: u32, data: Buffer<'_>) -> bool {
         // SAFETY: the caller's promise.
-        unsafe { self.lane(envelope.context).lock().try_send(to, envelope, data) }
+        let sent =
+            unsafe { self.lane(key.context()).lock().try_send(to, key.envelope(note), data) };
+        self.note_send(to, key.context());
+        sent
     }
 
     #[inline(never)]
     unsafe fn start_any_send(
         &self,
         to: Endpoint,
-        envelope: Envelope,
+        key: Pattern,
+        note: u32,
         data: Buffer<'_>,
         mode: Mode,
     ) -> Option<Request> {
         // SAFETY: the caller's promise.
-        unsafe { self.lane(envelope.context).lock().start_send(to, envelope, data, mode) }
+        let request = unsafe {
+            self.lane(key.context()).lock().start_send(to, key.envelope(note), data, mode)
+        };
+        self.note_send(to, key.context());
+        request
     }
 
+    #[inline(always)]
+    fn note_send(&self, to: Endpoint, context: ContextId) {
+        if to == self.me {
+            // It is only a hint, so an update may be lost.
+            let sends = &self.lanes[context.lane()].1.0;
+            sends.store(sends.load(Relaxed).wrapping_add(1), Relaxed);
+        }
+    }
+
+    /// Returns a request that is complete.
     #[inline(never)]
-    unsafe fn receive_by_request(&self, pattern: Pattern, into: Buffer<'_>) -> Completion {
+    unsafe fn receive_by_request(
+        &self,
+        from: Option<Endpoint>,
+        pattern: Pattern,
+        into: Buffer<'_>,
+    ) -> Request {
         // SAFETY: the caller's promise.
-        let request = unsafe { self.start_receive(None, pattern, into) };
-        self.wait_for(request).expect("nobody else knows the request")
+        let request = unsafe { self.start_receive(from, pattern, into) };
+        self.wait_for(request);
+        request
     }
 
+    /// Returns when the request is no longer pending.
     #[inline(never)]
-    fn wait_for(&self, request: Request) -> Option<Completion> {
-        self.wait_on(lane_of(request), || match self.test(request) {
-            Poll::Pending => None,
-            Poll::Ready(completion) => Some(Some(completion)),
-            Poll::Unknown => Some(None),
-        })
+    fn wait_for(&self, request: Request) {
+        let Apart(lock, OwnSends(own_sends)) = &self.lanes[lane_of(request)];
+        let seen = own_sends.load(Relaxed);
+        let awaited = match lock.lock_if_favoured() {
+            Some(mut lane) if !self.tasks.any() => lane.attend(request, self.direct_looks),
+            Some(lane) => lane.protocol.operations.awaited(request),
+            None => lock.lock().protocol.operations.awaited(request),
+        };
+        let Some(peer) = awaited else { return };
+        if peer == self.me && !self.peers.crowded {
+            (0..OWN_LOOKS)
+                .take_while(|_| own_sends.load(Relaxed) == seen)
+                .for_each(|_| std::hint::spin_loop());
+        }
+        let over = || lock.lock().protocol.operations.awaited(request).is_none().then_some(());
+        self.wait_on(lane_of(request), over);
     }
 }
 
@@ -146,25 +196,28 @@ impl Device for Ch3 {
             if mode == Mode::Standard && self.try_send_inline(to, envelope, data) {
                 return None;
             }
-            self.start_any_send(to, envelope, data, mode)
+            self.start_any_send(to, Pattern::exactly(&envelope), envelope.note, data, mode)
         }
     }
 
     #[inline(always)]
     unsafe fn try_send(&self, to: Endpoint, envelope: Envelope, data: Buffer<'_>) -> bool {
         // SAFETY: the caller's promise.
-        unsafe { self.try_send_inline(to, envelope, data) || self.try_send_any(to, envelope, data) }
+        unsafe {
+            self.try_send_inline(to, envelope, data)
+                || self.try_send_any(to, Pattern::exactly(&envelope), envelope.note, data)
+        }
     }
 
     #[inline(always)]
     unsafe fn start_receive(
         &self,
-        _: Option<Endpoint>,
+        from: Option<Endpoint>,
         pattern: Pattern,
         into: Buffer<'_>,
     ) -> Request {
         // SAFETY: the caller's promise.
-        unsafe { self.lane(pattern.context()).lock().protocol.start_receive(pattern, into) }
+        unsafe { self.lane(pattern.context()).lock().protocol.start_receive(from, pattern, into) }
     }
 
     #[inline(always)]
@@ -195,12 +248,30 @@ impl Device for Ch3 {
             return done;
         }
         // SAFETY: the caller's promise.
-        unsafe { self.receive_by_request(pattern, into) }
+        match self.test(unsafe { self.receive_by_request(from, pattern, into) }) {
+            Poll::Ready(completion) => completion,
+            _ => unreachable!("nobody else knows the request"),
+        }
     }
 
     #[inline(always)]
     fn test(&self, request: Request) -> Poll {
         self.lanes[lane_of(request)].lock().protocol.operations.test(request)
+    }
+
+    #[inline(always)]
+    fn collect(
+        &self,
+        mut requests: impl Iterator<Item = Request>,
+        mut each: impl FnMut(&Completion),
+    ) {
+        let Some(mut request) = requests.next() else { return };
+        let number = lane_of(request);
+        let mut lane = self.lanes[number].lock();
+        while lane_of(request) == number && lane.protocol.operations.collect(request, &mut each) {
+            let Some(next) = requests.next() else { break };
+            request = next;
+        }
     }
 
     #[inline]
@@ -210,9 +281,13 @@ impl Device for Ch3 {
 
     #[inline(always)]
     fn wait(&self, request: Request) -> Option<Completion> {
-        match self.test(request) {
-            Poll::Ready(completion) => Some(completion),
-            _ => self.wait_for(request),
+        // With one source for the completion, its fields stay in registers.
+        loop {
+            match self.test(request) {
+                Poll::Ready(completion) => return Some(completion),
+                Poll::Pending => self.wait_for(request),
+                Poll::Unknown => return None,
+            }
         }
     }
 

@@ -17,8 +17,10 @@ use crate::pool::Pool;
 use crate::rendezvous::Pulls;
 
 pub struct Lane {
-    /// Counts polls and direct receives, to time what is done only now and then.
+    /// Counts polls, to time what is done only now and then.
     pub turns: u32,
+    /// Counts the waits that watched one ring alone.
+    pub shortcuts: u8,
     pub protocol: Protocol,
     pub inbox: Inbox,
 }
@@ -52,7 +54,7 @@ impl Lane {
             pool: Pool::default(),
             claimed: Slab::new(),
         };
-        Self { turns: 0, protocol, inbox: peers.host.inbox(lane) }
+        Self { turns: 0, shortcuts: 0, protocol, inbox: peers.host.inbox(lane) }
     }
 
     /// Handles what has arrived and sends what waits. Says whether anything moved.
@@ -63,7 +65,7 @@ impl Lane {
     }
 
     #[inline(never)]
-    fn work(&mut self) -> bool {
+    pub fn work(&mut self) -> bool {
         let mut moved = self.take_frames();
         if self.protocol.has_work() {
             moved |= self.protocol.flush();
@@ -81,11 +83,14 @@ impl Lane {
     pub fn take_frames(&mut self) -> bool {
         let (protocol, mut any) = (&mut self.protocol, false);
         protocol.completed = false;
-        let polled = self.inbox.poll(|frame| {
-            any = true;
-            let from = protocol.peers.neighbours[usize::from(frame.source)];
-            protocol.arrive(from, frame.header, frame.payload)
-        });
+        let polled = self.inbox.poll(
+            #[inline(always)]
+            |frame| {
+                any = true;
+                let from = protocol.peers.neighbours[usize::from(frame.source)];
+                protocol.arrive(from, frame.header, frame.payload)
+            },
+        );
         polled.unwrap_or_else(|error| protocol.peers.fail(error));
         any
     }
@@ -107,11 +112,21 @@ impl Protocol {
         if header.kind == packet::EAGER {
             return self.on_eager(from, packet::envelope_of(&header), payload, Waiter::NONE);
         }
-        self.arrive_other(from, header, payload)
+        let [first, second, third] = header.words;
+        self.arrive_other(from, header.kind, (first, second), third, payload)
     }
 
+    /// Takes the header in registers, which keeps the caller from ever storing it.
     #[inline(never)]
-    fn arrive_other(&mut self, from: Endpoint, header: Header, payload: &[u8]) -> Flow {
+    fn arrive_other(
+        &mut self,
+        from: Endpoint,
+        kind: u8,
+        pair: (u64, u64),
+        third: u64,
+        payload: &[u8],
+    ) -> Flow {
+        let header = Header { kind, words: [pair.0, pair.1, third] };
         match Packet::decode(header).unwrap_or_else(|| self.reject(from)) {
             Packet::Eager(envelope) => return self.on_eager(from, envelope, payload, Waiter::NONE),
             Packet::Synchronous(envelope, send) => {

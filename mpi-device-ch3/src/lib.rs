@@ -5,6 +5,7 @@ mod arrival;
 mod connection;
 mod device;
 mod helper;
+mod index;
 mod lane;
 mod link;
 mod matching;
@@ -19,6 +20,7 @@ mod queue;
 mod receive;
 mod rendezvous;
 mod send;
+mod shortcut;
 mod tasks;
 
 pub use device::Ch3;

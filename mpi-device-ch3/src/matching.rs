@@ -38,20 +38,37 @@ impl<R, M> Matcher<R, M> {
 
     /// Adds a message for which there is no posted receive.
     #[inline(always)]
-    pub fn keep(&mut self, exact: Pattern, message: M) {
-        self.unexpected.push(exact, message);
+    pub fn keep(&mut self, exact: Pattern, message: M) -> &mut M {
+        self.unexpected.push(exact, message)
     }
 
     /// Removes the oldest receive that accepts a message.
     #[inline(always)]
     pub fn take_posted(&mut self, exact: Pattern) -> Option<R> {
-        self.posted.find_covering(exact).map(|position| self.posted.remove(position).1)
+        let position = self.posted.find_covering(exact)?;
+        Some(self.posted.remove(position).1)
     }
 
     /// Removes the oldest message that a pattern accepts.
     #[inline(always)]
     pub fn take_unexpected(&mut self, pattern: Pattern) -> Option<(Pattern, M)> {
         self.unexpected.find_covered_by(pattern).map(|position| self.unexpected.remove(position))
+    }
+
+    /// Shows `take` the oldest message that a pattern accepts, and drops it if that gives a value.
+    #[inline(always)]
+    pub fn consume_unexpected<T>(
+        &mut self,
+        pattern: Pattern,
+        take: impl FnOnce(Pattern, &M) -> Option<T>,
+    ) -> Option<Option<T>> {
+        let position = self.unexpected.find_covered_by(pattern)?;
+        let (key, message) = self.unexpected.get(position);
+        let taken = take(key, message);
+        if taken.is_some() {
+            self.unexpected.discard(position);
+        }
+        Some(taken)
     }
 
     /// The oldest message that a pattern accepts.

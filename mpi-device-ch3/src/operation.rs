@@ -48,7 +48,9 @@ pub enum Stage {
     Done,
 }
 
+/// Its size is a power of two, so that a slot is found by a shift.
 #[derive(Default)]
+#[repr(align(64))]
 pub struct Operation {
     /// How often the slot has been vacated.
     serial: u32,
@@ -164,11 +166,33 @@ impl Operations {
 
     #[inline(always)]
     pub fn test(&mut self, request: Request) -> Poll {
-        let poll = self.peek(request);
-        if let Poll::Ready(_) = poll {
-            self.vacate(Slot(request.0.get() >> SLOT_SHIFT));
+        let Some(slot) = self.find(request) else { return Poll::Unknown };
+        if self[slot].stage != Stage::Done {
+            return Poll::Pending;
         }
-        poll
+        self.vacate(slot);
+        Poll::Ready(self[slot].result)
+    }
+
+    /// Like [`test`](Self::test), but only for a request that has gone well.
+    #[inline(always)]
+    pub fn collect(&mut self, request: Request, each: &mut impl FnMut(&Completion)) -> bool {
+        let Some(slot) = self.find(request) else { return false };
+        let Operation { stage, result, .. } = self[slot];
+        let well =
+            stage == Stage::Done && !result.is_truncated() && result.outcome != Outcome::Cancelled;
+        if well {
+            self.vacate(slot);
+            each(&result);
+        }
+        well
+    }
+
+    /// The peer of a request that is still in progress.
+    #[inline(always)]
+    pub fn awaited(&self, request: Request) -> Option<Endpoint> {
+        let operation = &self[self.find(request)?];
+        (operation.stage != Stage::Done).then_some(operation.peer)
     }
 
     pub fn release(&mut self, request: Request) {

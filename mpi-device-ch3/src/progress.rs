@@ -113,6 +113,10 @@ impl Ch3 {
         if patience.is_sleepy() {
             self.peers.network.arm();
         }
+        if idle && self.lanes[lane].lock_if_favoured().is_none() {
+            // Threads share this lane, and one that only polls must let the others in.
+            (0..4).for_each(|_| std::hint::spin_loop());
+        }
         let look = if idle { patience.rest(self.peers.bell()) } else { Look::Narrow };
         if !patience.is_sleepy() {
             self.helper.stand_down();

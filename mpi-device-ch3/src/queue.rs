@@ -3,16 +3,14 @@
 //! An entry's position is its sequence number. Removal leaves a gap, which lookups step over and
 //! a later push squeezes out, so no index is ever updated on removal.
 
-use std::collections::hash_map::Entry;
-
 use mpi_adi::Pattern;
-use rustc_hash::FxHashMap;
+
+use crate::index::Index;
 
 /// Up to this many positions, a scan is faster than a hash.
 const SHORT: usize = 8;
 /// An empty queue keeps room for at most this many entries.
 const KEPT: usize = 1 << 15;
-const END: u32 = u32::MAX;
 
 pub struct Queue<T> {
     entries: Vec<(Pattern, Option<T>)>,
@@ -23,16 +21,6 @@ pub struct Queue<T> {
     indexed: bool,
     /// Index `w` files each entry under its key widened by the wildcards `w`.
     indexes: Option<Box<[Index; 4]>>,
-}
-
-#[derive(Default)]
-struct Index {
-    /// The first and the last position under each key.
-    chains: FxHashMap<Pattern, (u32, u32)>,
-    /// For each position that is covered so far, the next one under the same key.
-    next: Vec<u32>,
-    /// Bit `w` is set if some key has the wildcards `w`.
-    shapes: u8,
 }
 
 impl<T> Default for Queue<T> {
@@ -48,12 +36,12 @@ impl<T> Queue<T> {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, key: Pattern, value: T) {
+    pub fn push(&mut self, key: Pattern, value: T) -> &mut T {
         if self.entries.len() == self.entries.capacity() {
             self.make_room();
         }
-        self.entries.push((key, Some(value)));
         self.len += 1;
+        self.entries.push_mut((key, None)).1.insert(value)
     }
 
     #[cold]
@@ -78,9 +66,23 @@ impl<T> Queue<T> {
     pub fn remove(&mut self, position: usize) -> (Pattern, T) {
         let (key, value) = &mut self.entries[position];
         let removed = (*key, value.take().expect("a search gave the position"));
+        self.close_gap(position);
+        removed
+    }
+
+    /// Like [`remove`](Self::remove), without moving the value.
+    #[inline(always)]
+    pub fn discard(&mut self, position: usize) {
+        self.entries[position].1 = None;
+        self.close_gap(position);
+    }
+
+    #[inline(always)]
+    fn close_gap(&mut self, position: usize) {
         self.len -= 1;
         if self.len == 0 {
-            self.entries.clear();
+            // SAFETY: every entry is a gap, which owns nothing.
+            unsafe { self.entries.set_len(0) };
             self.first = 0;
             if self.indexed || self.entries.capacity() > KEPT {
                 self.forget_indexes();
@@ -91,27 +93,20 @@ impl<T> Queue<T> {
                 self.first += 1;
             }
         } else if !self.indexed {
-            while self.entries.pop_if(|(_, value)| value.is_none()).is_some() {}
+            self.trim();
         }
-        removed
+    }
+
+    #[inline(never)]
+    fn trim(&mut self) {
+        while self.entries.pop_if(|(_, value)| value.is_none()).is_some() {}
     }
 
     #[inline(never)]
     fn forget_indexes(&mut self) {
         self.entries.shrink_to(KEPT.max(2 * self.len));
         self.indexed = false;
-        for index in self.indexes.iter_mut().flat_map(|all| all.iter_mut()) {
-            let used = index.next.len();
-            if used > 0 {
-                // Clearing takes as long as the table is large, so one deep search must not linger.
-                if index.chains.capacity() > KEPT.min(16 * used) {
-                    *index = Index::default();
-                }
-                index.chains.clear();
-                index.next.clear();
-                index.shapes = 0;
-            }
-        }
+        self.indexes.iter_mut().flat_map(|all| all.iter_mut()).for_each(|index| index.clear(KEPT));
     }
 
     /// Every entry with its position, oldest first.
@@ -123,25 +118,29 @@ impl<T> Queue<T> {
     /// Finds the oldest entry whose key `wanted` covers. Keys must have no wildcards.
     #[inline(always)]
     pub fn find_covered_by(&mut self, wanted: Pattern) -> Option<usize> {
-        self.find(
-            move |key| wanted.covers(key),
-            move |queue| queue.oldest(wanted.wildcards(), wanted),
-        )
+        let look_up = move |queue: &mut Self| {
+            let (index, entries) = queue.index(wanted.wildcards());
+            index.oldest(wanted.wildcards(), wanted, entries)
+        };
+        self.find(move |key| wanted.covers(key), look_up)
     }
 
     /// Finds the oldest entry whose key covers `exact`, which has no wildcards.
     #[inline(always)]
     pub fn find_covering(&mut self, exact: Pattern) -> Option<usize> {
-        self.find(
-            move |key| key.covers(&exact),
-            move |queue| match queue.index(0).0.shapes {
-                1 => queue.oldest(0, exact),
+        let look_up = move |queue: &mut Self| {
+            let (index, entries) = queue.index(0);
+            match index.shapes() {
+                1 => index.oldest(0, exact, entries),
                 shapes => {
                     let present = (0..4).filter(|wildcards| shapes >> wildcards & 1 == 1);
-                    present.filter_map(|wildcards| queue.oldest(0, exact.widened(wildcards))).min()
+                    present
+                        .filter_map(|wildcards| index.oldest(0, exact.widened(wildcards), entries))
+                        .min()
                 }
-            },
-        )
+            }
+        };
+        self.find(move |key| key.covers(&exact), look_up)
     }
 
     #[inline(always)]
@@ -168,49 +167,14 @@ impl<T> Queue<T> {
         self.iter().find(|(_, key, _)| fits(key)).map(|(position, ..)| position)
     }
 
-    /// The oldest entry whose key, widened by `wildcards`, is `key`.
-    #[inline(always)]
-    fn oldest(&mut self, wildcards: usize, key: Pattern) -> Option<usize> {
-        let (index, entries) = self.index(wildcards);
-        let (first, last) = index.chains.get_mut(&key)?;
-        while entries[*first as usize].1.is_none() {
-            if first == last {
-                return None;
-            }
-            *first = index.next[*first as usize];
-        }
-        Some(*first as usize)
-    }
-
     /// An index that is up to date.
     #[inline(always)]
     fn index(&mut self, wildcards: usize) -> (&mut Index, &[(Pattern, Option<T>)]) {
         let index = &mut self.indexes.get_or_insert_default()[wildcards];
-        if index.next.len() < self.entries.len() {
+        if index.covered() < self.entries.len() {
             self.indexed = true;
             index.extend(wildcards, &self.entries);
         }
         (index, &self.entries)
-    }
-}
-
-impl Index {
-    #[inline(never)]
-    fn extend<T>(&mut self, wildcards: usize, entries: &[(Pattern, Option<T>)]) {
-        let covered = self.next.len();
-        self.next.resize(entries.len(), END);
-        for (position, (key, value)) in (covered as u32..).zip(&entries[covered..]) {
-            if value.is_none() {
-                continue;
-            }
-            self.shapes |= 1 << key.wildcards();
-            match self.chains.entry(key.widened(wildcards)) {
-                Entry::Vacant(chain) => _ = chain.insert((position, position)),
-                Entry::Occupied(mut chain) => {
-                    let last = std::mem::replace(&mut chain.get_mut().1, position);
-                    self.next[last as usize] = position;
-                }
-            }
-        }
     }
 }

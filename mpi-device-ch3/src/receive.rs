@@ -1,16 +1,14 @@
 //! The receiver's side: where a message and its receive meet.
 
-use mpi_adi::{Buffer, Claim, Completion, ContextId, Endpoint, Envelope, Pattern, Request};
+use mpi_adi::{Buffer, Claim, Completion, ContextId, Endpoint, Envelope, Pattern, Request, copy};
 use mpi_shm::Flow;
 
+use crate::Matcher;
 use crate::arrival::{Arrival, Body, Waiter, received};
-use crate::connection::Assembly;
-use crate::lane::{Lane, Protocol};
+use crate::connection::{Assembly, Connections};
+use crate::lane::Protocol;
 use crate::operation::{Slot, Stage};
-use crate::packet::{self, Packet};
-
-/// One direct receive in this many is declined, so that other peers' traffic is never starved.
-const DIRECT_RUN: u32 = 256;
+use crate::packet::Packet;
 
 /// Stores a whole message.
 ///
@@ -24,59 +22,47 @@ unsafe fn store(envelope: Envelope, payload: &[u8], into: Buffer<'_>) -> Complet
     result
 }
 
-impl Lane {
-    /// The fast path: takes the next frame of `from`'s ring straight into `into`, if that is the
-    /// message that the receive would match. Looks at an empty ring up to `looks` times.
-    ///
-    /// # Safety
-    /// `into` must be writable.
-    #[inline(always)]
-    pub unsafe fn receive_directly(
-        &mut self,
-        from: Endpoint,
-        pattern: Pattern,
-        into: Buffer<'_>,
-        looks: u32,
-    ) -> Option<Completion> {
-        let protocol = &mut self.protocol;
-        self.turns = self.turns.wrapping_add(1);
-        if self.turns.is_multiple_of(DIRECT_RUN)
-            || protocol.matcher.has_posted()
-            || protocol.matcher.find_unexpected(pattern).is_some()
-        {
-            return None;
-        }
-        let ring =
-            self.inbox.private(protocol.connections.existing(from)?.link.shared()?.peer())?;
-        if !ring.has_frame() && (protocol.has_work() || !(0..looks).any(|_| ring.has_frame())) {
-            return None;
-        }
-        let result = ring.take(|frame| {
-            let envelope = packet::envelope_of(&frame.header);
-            if !pattern.accepts(&envelope) {
+/// Receives the unexpected message that `pattern` matches, if it is short and needs no answer.
+/// `None` if there is no such message, and `Some(None)` if it is of another sort.
+///
+/// # Safety
+/// `into` must be writable.
+#[inline(always)]
+pub unsafe fn take_short(
+    matcher: &mut Matcher<Slot, Arrival>,
+    connections: &mut Connections,
+    pattern: Pattern,
+    into: Buffer<'_>,
+) -> Option<Option<Completion>> {
+    matcher.consume_unexpected(
+        pattern,
+        #[inline(always)]
+        |key, arrival| {
+            let (Body::Inline(bytes, waiter), length) = (&arrival.body, arrival.length) else {
                 return None;
-            }
-            if frame.header.kind != packet::EAGER {
-                std::hint::cold_path();
-                let Packet::Synchronous(_, send) = Packet::decode(frame.header)? else {
-                    return None;
-                };
-                protocol.connections.tell(from, Packet::Matched { send });
-            }
-            // SAFETY: the caller's promise.
-            Some(unsafe { store(envelope, frame.payload, into) })
-        })?;
-        protocol.connections.repay(from, result.length);
-        Some(result)
-    }
+            };
+            let room =
+                into.contiguous().filter(|_| length <= into.len() && waiter.slot().is_none())?;
+            // SAFETY: the caller's promise; an inline body holds `length` bytes, which fit.
+            unsafe { copy::small(bytes.as_ptr(), room, length) };
+            connections.repay(arrival.from, length);
+            Some(received(key.envelope(arrival.note), length, length))
+        },
+    )
 }
 
 impl Protocol {
     /// # Safety
     /// `into` must stay writable until the receive is complete.
     #[inline(always)]
-    pub unsafe fn start_receive(&mut self, pattern: Pattern, into: Buffer<'_>) -> Request {
+    pub unsafe fn start_receive(
+        &mut self,
+        from: Option<Endpoint>,
+        pattern: Pattern,
+        into: Buffer<'_>,
+    ) -> Request {
         let (slot, receive) = self.start(Stage::Posted, into);
+        receive.peer = from.unwrap_or(Endpoint(u32::MAX));
         receive.result.envelope.context = pattern.context();
         let request = self.request(slot);
         if !(self.matcher.has_unexpected() && self.receive_unexpected(slot, pattern)) {
@@ -87,8 +73,22 @@ impl Protocol {
 
     #[inline(never)]
     fn receive_unexpected(&mut self, slot: Slot, pattern: Pattern) -> bool {
-        let found = self.matcher.take_unexpected(pattern);
-        found.map(|(key, arrival)| self.deliver(slot, key, arrival)).is_some()
+        let receive = &mut self.operations[slot];
+        // SAFETY: a receive's buffer is writable until it is complete.
+        match unsafe {
+            take_short(&mut self.matcher, &mut self.connections, pattern, receive.buffer.get())
+        } {
+            None => return false,
+            Some(Some(result)) => (receive.result, receive.stage) = (result, Stage::Done),
+            Some(None) => self.receive_any_unexpected(slot, pattern),
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn receive_any_unexpected(&mut self, slot: Slot, pattern: Pattern) {
+        let (key, arrival) = self.matcher.take_unexpected(pattern).expect("it has been found");
+        self.deliver(slot, key, arrival);
     }
 
     pub fn claim(&mut self, pattern: Pattern) -> Option<(Claim, Completion)> {
@@ -110,7 +110,7 @@ impl Protocol {
     /// Gives a message to the receive that has matched it.
     #[inline(always)]
     fn deliver(&mut self, slot: Slot, key: Pattern, arrival: Arrival) {
-        let (envelope, Arrival { from, length, body, .. }) = (arrival.envelope(key), arrival);
+        let (envelope, Arrival { from, length, body, .. }) = (key.envelope(arrival.note), arrival);
         match body {
             Body::Inline(bytes, waiter) => {
                 self.deliver_eager(slot, from, envelope, &bytes[..length], waiter)
@@ -179,7 +179,7 @@ impl Protocol {
             (Pattern::exactly(&envelope), Arrival { from, note: envelope.note, length, body });
         match self.matcher.take_posted(key) {
             Some(slot) => self.deliver(slot, key, arrival),
-            None => self.matcher.keep(key, arrival),
+            None => _ = self.matcher.keep(key, arrival),
         }
     }
 
@@ -194,17 +194,53 @@ impl Protocol {
         match self.matcher.take_posted(Pattern::exactly(&envelope)) {
             Some(slot) => self.deliver_eager(slot, from, envelope, payload, waiter),
             None if self.completed => return Flow::Left,
-            None => self.keep_eager(from, envelope, payload, waiter),
+            None => {
+                self.keep_eager(from, Pattern::exactly(&envelope), envelope.note, payload, waiter)
+            }
         }
         Flow::Taken
     }
 
     #[inline(never)]
-    fn keep_eager(&mut self, from: Endpoint, envelope: Envelope, payload: &[u8], waiter: Waiter) {
+    fn keep_eager(
+        &mut self,
+        from: Endpoint,
+        key: Pattern,
+        note: u32,
+        payload: &[u8],
+        waiter: Waiter,
+    ) {
         // SAFETY: it is a slice.
-        let body = unsafe { Body::copied(Buffer::of(payload), waiter, &mut self.pool) };
-        let arrival = Arrival { from, note: envelope.note, length: payload.len(), body };
-        self.matcher.keep(Pattern::exactly(&envelope), arrival);
+        unsafe { self.keep_copy(from, key, note, Buffer::of(payload), waiter) }
+    }
+
+    /// Adds a copy of `data` to the unexpected messages.
+    ///
+    /// # Safety
+    /// `data` must be readable.
+    #[inline(always)]
+    pub unsafe fn keep_copy(
+        &mut self,
+        from: Endpoint,
+        key: Pattern,
+        note: u32,
+        data: Buffer<'_>,
+        waiter: Waiter,
+    ) {
+        let (length, body) = (data.len(), Body::Inline([0; copy::SMALL], waiter));
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &mut self.matcher.keep(key, Arrival { from, note, length, body }).body {
+                Body::Inline(bytes, _) if length <= copy::SMALL => {
+                    data.pack(0, std::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), length));
+                }
+                body => {
+                    let mut bytes = self.pool.take(length);
+                    bytes.append(data);
+                    *body = Body::Pooled(bytes, waiter);
+                }
+            }
+        }
     }
 
     pub fn on_first(

@@ -2,7 +2,7 @@
 
 use mpi_adi::{Buffer, Completion, Endpoint, Envelope, Mode, Outcome, Pattern, Request, copy};
 
-use crate::arrival::{Arrival, Body, Waiter, received};
+use crate::arrival::{Body, Waiter, received};
 use crate::connection::{Connection, Queued, cost};
 use crate::lane::{Lane, Protocol};
 use crate::operation::{Slot, Stage};
@@ -54,9 +54,12 @@ impl Connection {
             if !unsafe { self.link.try_send(packet.encode(), data, 0, len) } {
                 return Eager::Blocked;
             }
-        // SAFETY: the caller's promise.
-        } else if waiter.is_some() || !unsafe { self.try_in_parts(envelope, data) } {
-            return Eager::Unsuited;
+        } else {
+            let key = Pattern::exactly(&envelope);
+            // SAFETY: the caller's promise.
+            if waiter.is_some() || !unsafe { self.try_in_parts(key, envelope.note, &data) } {
+                return Eager::Unsuited;
+            }
         }
         self.credit -= cost(len);
         Eager::Sent
@@ -64,7 +67,8 @@ impl Connection {
 
     /// Sends all parts or none, so that a receiver never waits for a sender that has moved on.
     #[inline(never)]
-    unsafe fn try_in_parts(&mut self, envelope: Envelope, data: Buffer<'_>) -> bool {
+    unsafe fn try_in_parts(&mut self, key: Pattern, note: u32, data: &Buffer<'_>) -> bool {
+        let (envelope, data) = (key.envelope(note), *data);
         let (len, chunk) = (data.len(), self.link.chunk(data.len()));
         if !self.link.has_room(len, chunk) {
             return false;
@@ -107,7 +111,9 @@ impl Lane {
     pub unsafe fn try_send(&mut self, to: Endpoint, envelope: Envelope, data: Buffer<'_>) -> bool {
         if to == self.protocol.peers.me {
             // SAFETY: the caller's promise.
-            return unsafe { self.protocol.try_send_own(envelope, data) };
+            return unsafe {
+                self.protocol.try_send_own(Pattern::exactly(&envelope), envelope.note, &data)
+            };
         }
         let limit = self.protocol.peers.eager_limit;
         let connection = self.ready_connection(to, data.len());
@@ -228,13 +234,13 @@ impl Protocol {
 
     /// Completes a standard send to this rank, if its receive is posted or it may be buffered.
     #[inline(never)]
-    unsafe fn try_send_own(&mut self, envelope: Envelope, data: Buffer<'_>) -> bool {
-        let (me, key, length) = (self.peers.me, Pattern::exactly(&envelope), data.len());
+    unsafe fn try_send_own(&mut self, key: Pattern, note: u32, data: &Buffer<'_>) -> bool {
+        let (me, length) = (self.peers.me, data.len());
         if let Some(slot) = self.matcher.take_posted(key) {
             let receive = &mut self.operations[slot];
             // SAFETY: the caller's promise, and a receive's buffer is writable until it is complete.
             receive.result =
-                received(envelope, length, unsafe { data.copy_to(receive.buffer.get()) });
+                received(key.envelope(note), length, unsafe { data.copy_to(receive.buffer.get()) });
             self.finish(slot);
         } else {
             let connection = self.connections.to(me);
@@ -243,8 +249,7 @@ impl Protocol {
             }
             connection.credit -= cost(length);
             // SAFETY: the caller's promise.
-            let body = unsafe { Body::copied(data, Waiter::NONE, &mut self.pool) };
-            self.matcher.keep(key, Arrival { from: me, note: envelope.note, length, body });
+            unsafe { self.keep_copy(me, key, note, *data, Waiter::NONE) };
         }
         self.peers.bell().ring();
         true

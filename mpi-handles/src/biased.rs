@@ -6,13 +6,15 @@ use std::ops::{Deref, DerefMut};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicPtr, compiler_fence};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, hint, ptr, thread};
 
 /// Acquisitions in a row that earn a thread the bias of a new lock.
 const FIRST_STREAK: u32 = 64;
-/// The same once a bias has been revoked: about what a revocation costs, in atomic exchanges.
-const LATER_STREAK: u32 = 1024;
+/// A bias that is revoked sooner than this did not repay the revocation, so the next takes a
+/// longer streak to earn, up to the longest.
+const BRIEF: Duration = Duration::from_micros(500);
+const LONGEST_STREAK: u32 = 1 << 20;
 
 /// A mutual-exclusion lock, biased towards a thread that keeps taking it.
 ///
@@ -65,6 +67,7 @@ struct History {
     last_thread: usize,
     streak_left: u32,
     streak_needed: u32,
+    granted: Option<Instant>,
     seats: Vec<std::sync::Arc<Seat>>,
 }
 
@@ -75,6 +78,7 @@ impl<T> BiasedLock<T> {
             last_thread: 0,
             streak_left: 0,
             streak_needed: FIRST_STREAK,
+            granted: None,
             seats: Vec::new(),
         };
         let bias = Bias {
@@ -182,7 +186,12 @@ impl Bias {
         }
         wait_for_release(&seat.inside);
         // SAFETY: `taken` is held.
-        unsafe { (*self.history.get()).streak_needed = LATER_STREAK };
+        let history = unsafe { &mut *self.history.get() };
+        history.streak_needed = match history.granted {
+            Some(granted) if granted.elapsed() < BRIEF => history.streak_needed * 8,
+            _ => history.streak_needed / 2,
+        }
+        .clamp(FIRST_STREAK, LONGEST_STREAK);
     }
 
     /// Called with `taken` held and nobody favoured. Returns the flag that now holds the lock.
@@ -204,7 +213,7 @@ impl Bias {
         });
         seats[index].inside.store(true, Relaxed);
         self.seat.store(std::sync::Arc::as_ptr(&seats[index]).cast_mut(), Release);
-        history.last_thread = 0;
+        (history.last_thread, history.granted) = (0, Some(Instant::now()));
         let inside = &self.favoured().inside;
         self.taken.store(false, Release);
         inside

@@ -6,30 +6,43 @@
 use std::time::{Duration, Instant};
 
 /// Fetching a line takes some 30 ns through a shared cache, and over 100 ns without one.
-const FAR: Duration = Duration::from_nanos(85);
+const FAR_NANOS: u16 = 85;
+/// No processor is further away than this; a longer sample was interrupted.
+const MOST_NANOS: u16 = 400;
+/// A clock that is slower to read than this cannot time a load.
+const SLOW_CLOCK: Duration = Duration::from_nanos(150);
 
 #[derive(Default)]
 pub struct Distance {
-    /// The latest samples, newest in the low bit, set where the load was slow.
-    samples: u8,
-    far: bool,
+    /// The latest samples in nanoseconds, and their median.
+    samples: [u16; 5],
+    nanos: u16,
 }
 
 impl Distance {
     #[inline(always)]
     pub fn is_far(&self) -> bool {
-        self.far
+        self.nanos > FAR_NANOS
+    }
+
+    /// How long it takes to fetch a line from the other side.
+    #[inline(always)]
+    pub fn trip(&self) -> Duration {
+        Duration::from_nanos(self.nanos.into())
     }
 
     /// Times `load`, which says whether it found a new value and so had to fetch the line.
     pub fn sample(&mut self, load: impl FnOnce() -> bool) {
         let (before, start) = (Instant::now(), Instant::now());
         let fetched = load();
-        let taken = start.elapsed().saturating_sub(start - before);
-        if fetched {
-            self.samples = self.samples << 1 | u8::from(taken > FAR);
-            // Noise only ever makes a load slower, so a few quick ones prove that it is near.
-            self.far = self.samples.count_zeros() < 3;
+        let (taken, overhead) = (start.elapsed(), start - before);
+        if fetched && overhead < SLOW_CLOCK {
+            self.samples.rotate_right(1);
+            self.samples[0] =
+                taken.saturating_sub(overhead).as_nanos().min(MOST_NANOS.into()) as u16;
+            let mut sorted = self.samples;
+            sorted.sort_unstable();
+            self.nanos = sorted[sorted.len() / 2];
         }
     }
 }

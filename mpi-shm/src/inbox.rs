@@ -7,7 +7,7 @@ use mpi_adi::Result;
 use crate::file::Mapping;
 use crate::layout::HostMemory;
 use crate::ring::{Consumer, Frame};
-use crate::sender::MOVED;
+use crate::sender::{MOVED, Sender};
 
 /// The most frames that one poll takes from a ring, so that no sender starves the others.
 const BATCH: usize = 64;
@@ -51,6 +51,13 @@ impl Receiver {
         Some(taken)
     }
 
+    /// Watches this ring alone, for about a nanosecond a look, and says whether a frame is there.
+    /// `back` is the channel to the same peer: what went through it tells when it is worth looking.
+    #[inline(always)]
+    pub fn expect(&self, back: &mut Sender, looks: u32) -> bool {
+        back.expect(&self.consumer, looks)
+    }
+
     /// Whether a frame is waiting.
     #[inline(always)]
     pub fn has_frame(&self) -> bool {
@@ -76,6 +83,12 @@ impl Inbox {
         self.private.get_mut(usize::from(peer))?.as_deref_mut()
     }
 
+    /// How many peers have a private ring.
+    #[inline(always)]
+    pub fn busy_peers(&self) -> usize {
+        self.busy.len()
+    }
+
     /// Whether every frame that `peer` has sent so far has been taken.
     pub fn is_drained(&mut self, peer: u16) -> bool {
         match self.private(peer) {
@@ -98,16 +111,22 @@ impl Inbox {
         for &peer in &self.busy {
             let Some(receiver) = &mut self.private[usize::from(peer)] else { continue };
             for _ in 0..BATCH {
-                if receiver.take(|frame| (sink(frame) == Flow::Taken).then_some(())).is_none() {
+                if receiver
+                    .take(
+                        #[inline(always)]
+                        |frame| (sink(frame) == Flow::Taken).then_some(()),
+                    )
+                    .is_none()
+                {
                     break;
                 }
             }
         }
-        if self.shared.peek().is_some() { self.poll_shared(&mut sink) } else { Ok(()) }
+        if self.shared.peek().is_some() { self.poll_shared(sink) } else { Ok(()) }
     }
 
     #[inline(never)]
-    fn poll_shared(&mut self, sink: &mut dyn FnMut(Frame<'_>) -> Flow) -> Result<()> {
+    fn poll_shared(&mut self, mut sink: impl FnMut(Frame<'_>) -> Flow) -> Result<()> {
         for _ in 0..4 * BATCH {
             let Some(frame) = self.shared.peek() else { break };
             let (len, peer, offset) = (frame.payload.len(), frame.source, frame.header.words[0]);

@@ -6,6 +6,7 @@ mod file;
 mod host;
 mod inbox;
 mod layout;
+mod pace;
 mod patience;
 mod ring;
 mod segment;

@@ -8,7 +8,7 @@ use std::mem::MaybeUninit;
 use std::slice;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use mpi_adi::Header;
+use mpi_adi::{Header, copy};
 
 use crate::sync::{AtomicU64, UnsafeCell};
 
@@ -18,7 +18,8 @@ const LINE: u32 = 64;
 
 #[repr(C, align(64))]
 pub struct Slot {
-    /// From the low end: 16 bits of the frame's number, its length, its source, its kind.
+    /// From the low end: 16 bits of the frame's number, its length, its source; then 8 of
+    /// its kind, and 8 that count the frames that its sender had seen coming the other way.
     pub label: AtomicU64,
     pub body: UnsafeCell<Body>,
 }
@@ -164,6 +165,16 @@ impl Ring {
     }
 }
 
+/// The part of a label that says who sent the frame, and how many frames it had seen.
+#[derive(Clone, Copy)]
+pub struct Signature(u64);
+
+impl Signature {
+    pub fn new(source: u16, seen: u8) -> Self {
+        Self(u64::from(source) << 32 | u64::from(seen) << 56)
+    }
+}
+
 /// Room for one frame. The consumer gets no further until it is published.
 #[must_use]
 pub struct Reservation {
@@ -176,20 +187,28 @@ pub struct Reservation {
 impl Reservation {
     /// Writes the frame. `fill` must initialise all of the payload.
     #[inline(always)]
-    pub fn publish(self, source: u16, header: Header, fill: impl FnOnce(&mut [MaybeUninit<u8>])) {
+    pub fn publish(
+        self,
+        signature: Signature,
+        header: Header,
+        fill: impl FnOnce(&mut [MaybeUninit<u8>]),
+    ) {
         // SAFETY: the slot and the staged bytes are ours until the label is stored.
         unsafe {
             let slot = &*self.slot;
-            slot.body.with_mut(|body| {
-                // The payload goes first: the consumer polls the slot, and would take the line
-                // away between stores that were far apart.
-                let inline = (&raw mut (*body).inline).cast();
-                let payload = if self.len <= INLINE { inline } else { self.staged };
-                fill(slice::from_raw_parts_mut(payload.cast(), self.len));
-                (*body).words = header.words;
-            });
+            slot.body.with_mut(
+                #[inline(always)]
+                |body| {
+                    // The payload goes first: the consumer polls the slot, and would take the line
+                    // away between stores that were far apart.
+                    let inline = (&raw mut (*body).inline).cast();
+                    let payload = if self.len <= INLINE { inline } else { self.staged };
+                    fill(slice::from_raw_parts_mut(payload.cast(), self.len));
+                    (*body).words = header.words;
+                },
+            );
             // Pairs with the acquire in `Consumer::peek`.
-            let label = self.label | u64::from(source) << 32 | u64::from(header.kind) << 48;
+            let label = self.label | signature.0 | u64::from(header.kind) << 48;
             slot.label.store(label, Release);
         }
     }
@@ -218,12 +237,30 @@ impl Producer {
             return None;
         }
         self.next = after;
+        // Not the very next slot, which a consumer that has caught up is about to poll.
+        copy::prepare_to_write(std::ptr::from_ref(self.ring.slot(at.plus(2, 0))).cast());
         Some(self.ring.reservation(at, staged, len))
     }
 
     /// Whether the known room surely holds `len` bytes in frames of `chunk`, a multiple of a line.
     pub fn has_room(&self, len: usize, chunk: usize) -> bool {
         self.next.plus(len.div_ceil(chunk) as u32, (len + chunk) as u32 + LINE).within(self.limit)
+    }
+
+    /// Takes ownership of the lines that another payload of `len` bytes would fill, if they are free.
+    #[inline(always)]
+    pub fn prepare(&self, len: usize) {
+        let (staged, after) = self.ring.place(self.next, len);
+        if after.within(self.limit) {
+            for line in 0..len.div_ceil(LINE as usize) {
+                copy::prepare_to_write(staged.wrapping_add(line * LINE as usize));
+            }
+        }
+    }
+
+    /// How many frames it has sent, modulo 256.
+    pub fn sent(&self) -> u8 {
+        self.next.slot as u8
     }
 
     /// Reads how far the consumer is, and says whether it has moved.
@@ -243,6 +280,7 @@ pub struct Frame<'a> {
     pub header: Header,
     /// Its payload.
     pub payload: &'a [u8],
+    pub(crate) seen: u8,
 }
 
 /// The only consumer of a ring.
@@ -274,16 +312,23 @@ impl Consumer {
         let len = usize::from((label >> 16) as u16);
         // SAFETY: the label says that the frame is whole, and it stays so until we advance, which
         // takes the exclusive borrow that the frame holds off.
-        slot.body.with(|body| unsafe {
-            let inline = (&raw const (*body).inline).cast();
-            let payload =
-                if len <= INLINE { inline } else { self.ring.place(self.next, len).0.cast_const() };
-            Some(Frame {
-                source: (label >> 32) as u16,
-                header: Header { kind: (label >> 48) as u8, words: (*body).words },
-                payload: slice::from_raw_parts(payload, len),
-            })
-        })
+        slot.body.with(
+            #[inline(always)]
+            |body| unsafe {
+                let inline = (&raw const (*body).inline).cast();
+                let payload = if len <= INLINE {
+                    inline
+                } else {
+                    self.ring.place(self.next, len).0.cast_const()
+                };
+                Some(Frame {
+                    source: (label >> 32) as u16,
+                    header: Header { kind: (label >> 48) as u8, words: (*body).words },
+                    payload: slice::from_raw_parts(payload, len),
+                    seen: (label >> 56) as u8,
+                })
+            },
+        )
     }
 
     /// Passes the frame that `peek` gave, whose payload had `len` bytes. Says whether it is time
@@ -297,6 +342,11 @@ impl Consumer {
         } else {
             !self.next.within(self.report_after)
         }
+    }
+
+    /// How many frames it will have seen with the next, modulo 256.
+    pub fn seen_with_next(&self) -> u8 {
+        self.next.slot.wrapping_add(1) as u8
     }
 
     /// Gives the producers the room that has been passed.

@@ -10,15 +10,19 @@ use crate::bell::Bell;
 use crate::distance::Distance;
 use crate::file::Mapping;
 use crate::layout::{HostMemory, MAX_PAYLOAD};
-use crate::ring::{INLINE, Producer, Reservation};
+use crate::pace::{self, Pace};
+use crate::ring::{Consumer, INLINE, Producer, Reservation, Signature};
 
 /// The kind of the last frame that a sender puts in the shared queue. Its first word is the offset
 /// of the private ring that holds the rest.
 pub const MOVED: u8 = 255;
 /// The frames after which a sender counts as busy.
 const BUSY: u32 = 16;
-/// The shortest payload for which streaming stores repay their fence.
-const STREAM_FROM: usize = 4 << 10;
+/// Up to this length, a payload's lines are taken in advance. Beyond it, that costs more than
+/// streaming stores do where the reader is far, and gains nothing where it is near.
+const PREPARED: usize = 2 << 10;
+/// How many looks at a near ring take as long as one at a far ring.
+const FAR_LOOK: u32 = 48;
 
 /// Sends frames, which arrive in order.
 pub struct Sender {
@@ -27,7 +31,9 @@ pub struct Sender {
     /// In `memory`.
     bell: NonNull<Bell>,
     source: u16,
+    signature: Signature,
     distance: Distance,
+    pace: Pace,
     route: Route,
     lane: usize,
     peer: u16,
@@ -54,7 +60,9 @@ impl Sender {
             producer: Producer::new(memory.shared_queue(lane, peer)),
             bell: NonNull::from(&memory.desk(peer).bell),
             source,
+            signature: Signature::new(source, 0),
             distance: Distance::default(),
+            pace: Pace::default(),
             route: Route::Shared { frames: 0 },
             lane,
             peer,
@@ -82,7 +90,7 @@ impl Sender {
     ///
     /// # Safety
     /// Those bytes must be readable.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn try_send(
         &mut self,
         header: Header,
@@ -94,14 +102,23 @@ impl Sender {
         let Some(room) = self.producer.reserve(len).or_else(|| self.reserve_slowly(len)) else {
             return false;
         };
-        let run = data.contiguous().filter(|_| len >= STREAM_FROM && self.distance.is_far());
+        let run = data.contiguous().filter(|_| len > PREPARED && self.distance.is_far());
         // SAFETY: the caller's promise, and `out` has `len` bytes.
-        self.publish(room, header, |out| unsafe {
-            match run {
-                Some(run) => copy::streaming(run.add(skip), out.as_mut_ptr().cast(), len),
-                None => data.pack(skip, out),
-            }
-        });
+        self.publish(
+            room,
+            header,
+            len,
+            #[inline(always)]
+            |out| unsafe {
+                match run {
+                    Some(run) => copy::streaming(run.add(skip), out.as_mut_ptr().cast(), len),
+                    None => data.pack(skip, out),
+                }
+            },
+        );
+        if (INLINE + 1..=PREPARED).contains(&len) {
+            self.producer.prepare(len);
+        }
         true
     }
 
@@ -116,9 +133,13 @@ impl Sender {
         }
         let Some(room) = self.producer.reserve(len) else { return false };
         // SAFETY: the caller's promise, and `out` has `len` bytes.
-        self.publish(room, header, |out| unsafe {
-            copy::small(bytes, out.as_mut_ptr().cast(), len)
-        });
+        self.publish(
+            room,
+            header,
+            len,
+            #[inline(always)]
+            |out| unsafe { copy::small(bytes, out.as_mut_ptr().cast(), len) },
+        );
         true
     }
 
@@ -133,21 +154,48 @@ impl Sender {
 
     #[inline(always)]
     fn publish(
-        &self,
+        &mut self,
         room: Reservation,
         header: Header,
+        len: usize,
         fill: impl FnOnce(&mut [MaybeUninit<u8>]),
     ) {
-        room.publish(self.source, header, fill);
+        room.publish(self.signature, header, fill);
         // SAFETY: `memory` keeps it alive.
         unsafe { self.bell.as_ref() }.ring();
+        if self.pace.is_armed() {
+            std::hint::cold_path();
+            self.pace.sent(len, self.distance.trip());
+        }
+    }
+
+    /// Watches the peer's ring to us for the time of `looks` looks. Says whether a frame is there.
+    #[inline(always)]
+    pub(crate) fn expect(&mut self, back: &Consumer, looks: u32) -> bool {
+        if self.distance.is_far() {
+            return self.expect_from_afar(back, looks);
+        }
+        back.peek().is_some() || (0..looks).any(|_| back.peek().is_some())
+    }
+
+    #[inline(never)]
+    fn expect_from_afar(&mut self, back: &Consumer, looks: u32) -> bool {
+        self.pace.hold_back();
+        for _ in 0..=looks / FAR_LOOK {
+            if let Some(frame) = back.peek() {
+                self.pace.received(frame.seen == self.producer.sent());
+                self.signature = Signature::new(self.source, back.seen_with_next());
+                return true;
+            }
+            pace::between_looks();
+        }
+        false
     }
 
     #[cold]
     fn reserve_slowly(&mut self, len: usize) -> Option<Reservation> {
         let queue = self.memory.shared_queue(self.lane, self.peer);
         match &mut self.route {
-            Route::Private { .. } if len < STREAM_FROM => _ = self.producer.refresh(),
             Route::Private { .. } => self.distance.sample(|| self.producer.refresh()),
             Route::StaysShared => return queue.reserve_shared(self.source, len),
             Route::Shared { frames: BUSY } => {
@@ -173,6 +221,6 @@ impl Sender {
             (self.producer, self.route) =
                 (Producer::new(ring), Route::Private { _mapping: mapping });
         }
-        self.publish(room, header, |_| {});
+        self.publish(room, header, 0, |_| {});
     }
 }

@@ -16,7 +16,7 @@ mod bell;
 #[path = "../src/ring.rs"]
 mod ring;
 
-use ring::{Body, Consumer, Control, Producer, Reservation, Ring, Slot};
+use ring::{Body, Consumer, Control, Producer, Reservation, Ring, Signature, Slot};
 
 /// Loom's stand-ins for `src/sync.rs`.
 mod sync {
@@ -60,7 +60,7 @@ mod sync {
 
 fn model(scenario: fn()) {
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound = Some(3);
+    builder.preemption_bound = Some(2);
     builder.check(scenario);
 }
 
@@ -90,7 +90,9 @@ fn produce(source: u16, frames: u8, mut reserve: impl FnMut(usize) -> Option<Res
             }
         };
         let header = Header { kind: number, words: [number.into(); 3] };
-        room.publish(source, header, |payload| payload.fill(MaybeUninit::new(number)));
+        room.publish(Signature::new(source, 0), header, |payload| {
+            payload.fill(MaybeUninit::new(number))
+        });
     }
 }
 

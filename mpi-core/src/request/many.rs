@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_adi::{ContextId, Device, Result};
 
-use super::{Ended, Phase, Slot};
+use super::{Ended, Phase, Slot, Status, View};
 
 /// Lists up to this long are always searched from their start.
 const SHORT: usize = 32;
@@ -128,8 +128,30 @@ impl<D: Device, S: Slot<D>> Requests<D> for [S] {
 impl<D: Device, S: Slot<D>> RequestsMut<D> for [S] {
     #[inline(always)]
     fn wait_all(&mut self, device: &D, mut each: impl FnMut(usize, Ended)) {
-        for (index, slot) in self.iter_mut().enumerate() {
+        let mut index = 0;
+        while let Some(slot) = self.get_mut(index) {
             each(index, slot.wait(device));
+            // One wait usually completes many, which are cheaper to collect together.
+            let start = index + 1;
+            let complete = |slot: &&S| matches!(slot.view(), Ok(View::Complete));
+            index = start + self[start..].iter().take_while(complete).count();
+            (start..index).for_each(|index| each(index, Ok(Status::NO_MESSAGE)));
+            let transfers = self[index..].iter().map_while(
+                #[inline(always)]
+                |slot| match slot.view() {
+                    Ok(View::Transfer(transfer)) => Some(transfer),
+                    _ => None,
+                },
+            );
+            device.collect(
+                transfers,
+                #[inline(always)]
+                |done| {
+                    each(index, Ok(Status::of_message(&done.envelope, done.stored)));
+                    index += 1;
+                },
+            );
+            self[start..index].iter_mut().for_each(Slot::clear);
         }
     }
 
