@@ -97,6 +97,12 @@ impl<T> Pool<T> {
         self.find(handle).map(Slot::value)
     }
 
+    /// [`as_ptr`](Self::as_ptr) for a fast path, which can ask for the reason afterwards.
+    #[inline(always)]
+    pub fn locate(&self, handle: Handle) -> Option<NonNull<T>> {
+        self.slots.find(handle).map(Slot::value)
+    }
+
     /// Borrows the object without counting the borrow. Takes no lock and writes nothing.
     ///
     /// # Safety

@@ -51,20 +51,22 @@ fn about(name: &str, error: Error) -> Error {
 /// [`enter_fast`] with one copy of the code for all the calls that are not in a hurry.
 #[inline(never)]
 pub fn enter(call: &'static str, subject: Subject, body: &dyn Fn() -> Result<()>) -> c_int {
-    enter_fast(call, subject, body)
+    enter_fast(call, || subject, body)
 }
 
+/// The subject is made only after a failure, so that success stores nothing for it.
 #[inline(always)]
 pub fn enter_fast(
     call: &'static str,
-    subject: Subject,
+    subject: impl FnOnce() -> Subject,
     body: impl FnOnce() -> Result<()>,
 ) -> c_int {
-    match catch_unwind(AssertUnwindSafe(body)) {
-        Ok(Ok(())) => abi::MPI_SUCCESS,
-        Ok(Err(error)) => fail(call, subject, error),
-        Err(panic) => fail(call, subject, panicked(panic)),
-    }
+    let error = match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => return abi::MPI_SUCCESS,
+        Ok(Err(error)) => error,
+        Err(panic) => panicked(panic),
+    };
+    fail(call, subject(), error)
 }
 
 #[cold]

@@ -131,13 +131,17 @@ pub fn buffer(
         Committed::Dense(_, size) if ordinary && count >> 48 == 0 => {
             Ok(Buffer::bytes(address.cast(), count * size))
         }
-        _ => any_buffer(address, count, datatype.get()),
+        // Made here rather than returned from the cold call, it can stay in registers.
+        _ => {
+            check_buffer(address, count, datatype.get())?;
+            Ok(Buffer::new(address.cast(), count, datatype.get()))
+        }
     }
 }
 
 #[cold]
 #[inline(never)]
-fn any_buffer(address: *const c_void, count: usize, datatype: &Datatype) -> Result<Buffer<'_>> {
+fn check_buffer(address: *const c_void, count: usize, datatype: &Datatype) -> Result<()> {
     let item = datatype.size().max(datatype.extent().unsigned_abs());
     if count.checked_mul(item).is_none_or(|bytes| bytes > isize::MAX as usize) {
         return Err(error!(Count, "{count} items of {item} bytes are more than memory can hold"));
@@ -151,5 +155,5 @@ fn any_buffer(address: *const c_void, count: usize, datatype: &Datatype) -> Resu
             return Err(error!(Buffer, "the buffer is null, but the count is {count}"));
         }
     }
-    Ok(Buffer::new(address.cast(), count, datatype))
+    Ok(())
 }

@@ -14,10 +14,10 @@ pub fn lookup<T, H: Opaque>(
     handle: H,
     class: ErrorClass,
 ) -> Result<&'static T> {
-    // SAFETY: see above.
-    match unsafe { pool.get(handle.pooled()) } {
-        Ok(object) => Ok(object),
-        Err(_) => Err(missing(pool, handle, class)),
+    match pool.locate(handle.pooled()) {
+        // SAFETY: see above.
+        Some(object) => Ok(unsafe { object.as_ref() }),
+        None => Err(missing(pool, handle, class)),
     }
 }
 

@@ -68,7 +68,7 @@ unsafe extern "C" fn PMPI_Comm_get_attr(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Comm_get_attr",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = calls::attributes::object(comm).argument("comm")?;
@@ -166,7 +166,7 @@ unsafe extern "C" fn PMPI_Type_get_attr(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Type_get_attr",
-        Subject::Process,
+        move || Subject::Process,
         #[inline(always)]
         move || {
             state::require_active()?;
@@ -297,7 +297,7 @@ unsafe extern "C" fn PMPI_Attr_get(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Attr_get",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = calls::attributes::object(comm).argument("comm")?;

@@ -8,7 +8,7 @@ weak_alias!(MPI_Comm_rank);
 unsafe extern "C" fn PMPI_Comm_rank(comm: abi::Comm, rank: *mut c_int) -> c_int {
     edge::enter_fast(
         "MPI_Comm_rank",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -24,7 +24,7 @@ weak_alias!(MPI_Comm_size);
 unsafe extern "C" fn PMPI_Comm_size(comm: abi::Comm, size: *mut c_int) -> c_int {
     edge::enter_fast(
         "MPI_Comm_size",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -123,7 +123,7 @@ weak_alias!(MPI_Comm_dup);
 unsafe extern "C" fn PMPI_Comm_dup(comm: abi::Comm, newcomm: *mut abi::Comm) -> c_int {
     edge::enter_fast(
         "MPI_Comm_dup",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -244,7 +244,7 @@ unsafe extern "C" fn PMPI_Comm_split(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Comm_split",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -406,9 +406,10 @@ unsafe extern "C" fn PMPI_Intercomm_merge(
 weak_alias!(MPI_Comm_free);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Comm_free(comm: *mut abi::Comm) -> c_int {
+    let subject = edge::peek(comm);
     edge::enter_fast(
         "MPI_Comm_free",
-        Subject::Comm(edge::peek(comm)),
+        move || Subject::Comm(subject),
         #[inline(always)]
         move || {
             let comm = edge::in_out(comm).argument("comm")?;

@@ -15,7 +15,7 @@ unsafe extern "C" fn PMPI_Send(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Send",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -40,7 +40,7 @@ unsafe extern "C" fn PMPI_Send_c(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Send_c",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -65,7 +65,7 @@ unsafe extern "C" fn PMPI_Ssend(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Ssend",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -90,7 +90,7 @@ unsafe extern "C" fn PMPI_Ssend_c(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Ssend_c",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -115,7 +115,7 @@ unsafe extern "C" fn PMPI_Bsend(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Bsend",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -140,7 +140,7 @@ unsafe extern "C" fn PMPI_Bsend_c(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Bsend_c",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -214,7 +214,7 @@ unsafe extern "C" fn PMPI_Recv(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Recv",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -241,7 +241,7 @@ unsafe extern "C" fn PMPI_Recv_c(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Recv_c",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -268,7 +268,7 @@ unsafe extern "C" fn PMPI_Isend(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Isend",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -297,7 +297,7 @@ unsafe extern "C" fn PMPI_Isend_c(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Isend_c",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -494,7 +494,7 @@ unsafe extern "C" fn PMPI_Irecv(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Irecv",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -523,7 +523,7 @@ unsafe extern "C" fn PMPI_Irecv_c(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Irecv_c",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -837,7 +837,7 @@ unsafe extern "C" fn PMPI_Sendrecv(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Sendrecv",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;
@@ -885,7 +885,7 @@ unsafe extern "C" fn PMPI_Sendrecv_c(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Sendrecv_c",
-        Subject::Comm(comm),
+        move || Subject::Comm(comm),
         #[inline(always)]
         move || {
             let comm = edge::comm(comm).argument("comm")?;

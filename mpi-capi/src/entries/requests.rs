@@ -11,7 +11,7 @@ unsafe extern "C" fn PMPI_Wait(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Wait",
-        Subject::Process,
+        move || Subject::Process,
         #[inline(always)]
         move || {
             let request = edge::in_out(request).argument("request")?;
@@ -29,7 +29,7 @@ unsafe extern "C" fn PMPI_Test(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Test",
-        Subject::Process,
+        move || Subject::Process,
         #[inline(always)]
         move || {
             let request = edge::in_out(request).argument("request")?;
@@ -48,7 +48,7 @@ unsafe extern "C" fn PMPI_Waitall(
 ) -> c_int {
     edge::enter_fast(
         "MPI_Waitall",
-        Subject::Process,
+        move || Subject::Process,
         #[inline(always)]
         move || {
             let count = edge::count(count).argument("count")?;

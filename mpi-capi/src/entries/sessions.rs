@@ -26,9 +26,10 @@ unsafe extern "C" fn PMPI_Session_init(
 weak_alias!(MPI_Session_finalize);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Session_finalize(session: *mut abi::Session) -> c_int {
+    let subject = edge::peek(session);
     edge::enter(
         "MPI_Session_finalize",
-        Subject::Session(edge::peek(session)),
+        Subject::Session(subject),
         &move || {
             let session = edge::in_out(session).argument("session")?;
             chapter::session_finalize(session)

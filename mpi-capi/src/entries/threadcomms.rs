@@ -59,9 +59,10 @@ weak_alias!(MPIX_Threadcomm_free);
 #[cfg(not(feature = "standard-abi"))]
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPIX_Threadcomm_free(threadcomm: *mut abi::Comm) -> c_int {
+    let subject = edge::peek(threadcomm);
     edge::enter(
         "MPIX_Threadcomm_free",
-        Subject::Comm(edge::peek(threadcomm)),
+        Subject::Comm(subject),
         &move || {
             let threadcomm = edge::in_out(threadcomm).argument("threadcomm")?;
             chapter::threadcomm_free(threadcomm)

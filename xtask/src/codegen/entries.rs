@@ -94,6 +94,7 @@ fn guarded(function: &Function, name: &str, callee: &syn::Path) -> Result<TokenS
     let arguments = function.has("named").then(|| quote!(&#name)).into_iter().chain(arguments);
     let finish = store_results(&results, quote!(#callee(#(#arguments),*)))?;
     let steps = steps.code;
+    let mut before = quote!();
     let subject = match subject {
         _ if function.has("tool") => quote!(Subject::Tool),
         _ if function.has("file_errors") => quote!(Subject::File(abi::MPI_FILE_NULL)),
@@ -102,14 +103,17 @@ fn guarded(function: &Function, name: &str, callee: &syn::Path) -> Result<TokenS
             let (variant, name) = (rust_name(&parameter.kind.small.base), ident(&parameter.name));
             match parameter.kind.small.stars {
                 0 => quote!(Subject::#variant(#name)),
-                _ => quote!(Subject::#variant(edge::peek(#name))),
+                _ => {
+                    before = quote!(let subject = edge::peek(#name););
+                    quote!(Subject::#variant(subject))
+                }
             }
         }
     };
     Ok(if function.has("fast") {
-        quote!(edge::enter_fast(#name, #subject, #[inline(always)] move || { #(#steps)* #finish }))
+        quote!(#before edge::enter_fast(#name, move || #subject, #[inline(always)] move || { #(#steps)* #finish }))
     } else {
-        quote!(edge::enter(#name, #subject, &move || { #(#steps)* #finish }))
+        quote!(#before edge::enter(#name, #subject, &move || { #(#steps)* #finish }))
     })
 }
 
