@@ -1,5 +1,6 @@
 //! The project's build tasks.
 
+mod bench;
 mod bindings;
 mod codegen;
 mod demo;
@@ -23,6 +24,11 @@ const TASKS: &[Task] = &[
         dist::task,
     ),
     ("test", "[--mpi [FILTER...]] [--on NETWORK,...]\n    run the tests", suite::task),
+    (
+        "bench",
+        "[--groups NAME...] [--vary SEED] [--check]\n    time Ferry beside its peers",
+        bench::task,
+    ),
     ("codegen", "\n    write the entry points from the function table", |_| codegen::run()),
     ("headers", "DIR\n    write the C headers into DIR", codegen::headers_task),
     ("fuzz", "[TARGET...] [--seconds N] [--replay FILE]\n    run the fuzz targets", fuzz::run),

@@ -1,18 +1,14 @@
 //! Channels, segments and single copy, through the public interface.
 
-use std::collections::VecDeque;
+mod model;
 
-use mpi_adi::{ErrorClass, Header, Span};
-use mpi_shm::{Flow, Host, HostMemory, MAX_PAYLOAD};
+use mpi_adi::{ErrorClass, Span};
+use mpi_shm::{Host, HostMemory};
 use proptest::prelude::*;
 
 fn hosts(ranks: u16) -> Vec<Host> {
     let memory = HostMemory::create(ranks.into()).unwrap();
     (0..ranks).map(|index| Host::join(memory.clone(), index)).collect()
-}
-
-fn lengths() -> impl Strategy<Value = usize> {
-    prop_oneof![8 => 0..100usize, 1 => 0..=MAX_PAYLOAD, 1 => Just(MAX_PAYLOAD)]
 }
 
 proptest! {
@@ -22,36 +18,9 @@ proptest! {
         ..ProptestConfig::default()
     })]
 
-    /// There are more senders than private rings, and polls are rare enough for rings to fill.
     #[test]
-    fn channels_behave_as_queues(steps in prop::collection::vec((0..21usize, lengths()), 1500)) {
-        let hosts = hosts(20);
-        let mut senders: Vec<_> = hosts.iter().map(|host| host.sender(3, 0)).collect();
-        let mut inbox = hosts[0].inbox(3);
-        let mut model = vec![VecDeque::new(); 20];
-        let mut poll = |model: &mut [VecDeque<_>]| {
-            inbox.poll(|frame| {
-                let expected = model[usize::from(frame.source)].pop_front();
-                assert_eq!(Some((frame.header, frame.payload.to_vec())), expected);
-                Flow::Taken
-            })
-        };
-        for (number, (source, len)) in steps.into_iter().enumerate() {
-            let frame = (Header { kind: 1, words: [number as u64, 2, 3] }, vec![number as u8; len]);
-            match senders.get_mut(source) {
-                None => poll(&mut model).unwrap(),
-                Some(sender) if model.iter().all(VecDeque::is_empty) => {
-                    prop_assert!(sender.try_send_bytes(frame.0, &frame.1));
-                    model[source].push_back(frame);
-                }
-                Some(sender) => {
-                    let sent = sender.try_send_bytes(frame.0, &frame.1);
-                    model[source].extend(sent.then_some(frame));
-                }
-            }
-        }
-        (0..30).for_each(|_| poll(&mut model).unwrap());
-        prop_assert!(model.iter().all(VecDeque::is_empty));
+    fn channels_behave_as_queues(script in prop::collection::vec(any::<u8>(), 4500)) {
+        model::check(&script);
     }
 }
 

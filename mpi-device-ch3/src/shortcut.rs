@@ -1,0 +1,95 @@
+//! Waits that watch one peer's ring, for the microsecond in which most answers come.
+
+use mpi_adi::{Buffer, Completion, Endpoint, Pattern, Request, copy};
+use mpi_shm::{Inbox, Receiver};
+
+use crate::arrival::received;
+use crate::lane::{Lane, Protocol};
+use crate::packet;
+use crate::receive::take_short;
+
+/// The batches of frames after which a wait goes on in the general way.
+const BATCHES: usize = 4;
+
+/// The ring from `peer`, if a frame is in it within `looks` looks.
+#[inline(always)]
+fn expect<'a>(
+    inbox: &'a mut Inbox,
+    protocol: &mut Protocol,
+    peer: Endpoint,
+    looks: u32,
+) -> Option<&'a mut Receiver> {
+    let looks = if protocol.has_work() { 0 } else { looks };
+    let sender = protocol.connections.existing(peer)?.link.shared()?;
+    let ring = inbox.private(sender.peer())?;
+    ring.expect(sender, looks).then_some(ring)
+}
+
+impl Lane {
+    /// One shortcut in 256 is declined, so that other peers and lanes are never starved.
+    #[inline(always)]
+    fn may_take_shortcut(&mut self) -> bool {
+        self.shortcuts = self.shortcuts.wrapping_add(1);
+        self.shortcuts != 0
+    }
+
+    /// Receives without a request, if the message is a plain one that is at hand or next to come.
+    ///
+    /// # Safety
+    /// `into` must be writable.
+    #[inline(always)]
+    pub unsafe fn receive_directly(
+        &mut self,
+        from: Endpoint,
+        pattern: Pattern,
+        into: Buffer<'_>,
+        looks: u32,
+    ) -> Option<Completion> {
+        let room = into.contiguous().filter(|_| self.may_take_shortcut())?;
+        let Self { protocol, inbox, .. } = self;
+        if protocol.matcher.has_unexpected()
+            // SAFETY: the caller's promise.
+            && let Some(found) = unsafe { take_short(&mut protocol.matcher, &mut protocol.connections, pattern, into) }
+        {
+            return found;
+        }
+        if protocol.matcher.has_posted() {
+            return None;
+        }
+        let (key, note, length) = expect(inbox, protocol, from, looks)?.take(
+            #[inline(always)]
+            |frame| {
+                let (envelope, length) = (packet::envelope_of(&frame.header), frame.payload.len());
+                if frame.header.kind != packet::EAGER
+                    || !pattern.accepts(&envelope)
+                    || length > into.len()
+                {
+                    return None;
+                }
+                // SAFETY: the caller's promise, and the payload fits.
+                unsafe { copy::cached(frame.payload.as_ptr(), room, length) };
+                Some((Pattern::exactly(&envelope), envelope.note, length))
+            },
+        )?;
+        protocol.connections.repay(from, length);
+        Some(received(key.envelope(note), length, length))
+    }
+
+    /// Handles frames for as long as the request's peer is prompt with them. Returns that peer if
+    /// the request is still in progress.
+    #[inline(always)]
+    pub fn attend(&mut self, request: Request, looks: u32) -> Option<Endpoint> {
+        // The more peers there are, the likelier it is that another has something for us.
+        let looks = looks >> (2 * self.inbox.busy_peers().saturating_sub(1)).min(8);
+        for _ in 0..BATCHES {
+            let peer = self.protocol.operations.awaited(request)?;
+            if !self.may_take_shortcut()
+                || expect(&mut self.inbox, &mut self.protocol, peer, looks).is_none()
+            {
+                return Some(peer);
+            }
+            self.work();
+        }
+        self.protocol.operations.awaited(request)
+    }
+}
