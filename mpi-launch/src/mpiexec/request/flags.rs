@@ -30,11 +30,12 @@ fn set<T>(place: &mut T, value: T) -> Result<()> {
     Ok(())
 }
 
-/// Variables that stand for options; the options win.
-pub(super) const VARIABLES: [(&str, &str); 8] = [
+/// Variables that stand for options; the options win, and so does a later variable.
+pub(super) const VARIABLES: [(&str, &str); 9] = [
     ("MPIEXEC_TIMEOUT", "timeout"),
     ("MPIEXEC_HOST_TIMEOUT", "host-timeout"),
     ("MPIEXEC_UNIVERSE_SIZE", "usize"),
+    ("PBS_NODEFILE", "hostfile"),
     ("HYDRA_HOST_FILE", "hostfile"),
     ("HYDRA_LAUNCHER", "launcher"),
     ("HYDRA_LAUNCHER_EXEC", "launcher-exec"),
@@ -123,7 +124,6 @@ pub(super) const FLAGS: &[(&str, &[Flag])] = &[
         flag("h help", "", "Show this help.", |p| set(&mut p.request.mode, Mode::Help)),
         flag("V version info", "", "Show the version.", |p| set(&mut p.request.mode, Mode::Version)),
         flag("man-page", "", "", |p| set(&mut p.request.mode, Mode::ManPage)),
-        flag("agent", "", "", |p| set(&mut p.request.mode, Mode::Agent)),
         flag("serve-parent", "", "", |p| set(&mut p.request.mode, Mode::ServeParent)),
     ]),
 ];

@@ -113,6 +113,11 @@ pub fn parse(words: impl IntoIterator<Item = OsString>) -> Result<Request> {
         host_timeout: Duration::from_secs(30),
         ..Request::default()
     };
+    let words: VecDeque<_> = words.into_iter().collect();
+    // What an agent's environment says about jobs is not meant for it.
+    if words == ["--agent"] {
+        return Ok(Request { mode: Mode::Agent, ..request });
+    }
     let mut parser = Parser { request, ..Parser::default() };
     for (variable, flag) in VARIABLES {
         if let Some(value) = std::env::var_os(variable).filter(|value| !value.is_empty()) {
@@ -120,7 +125,7 @@ pub fn parse(words: impl IntoIterator<Item = OsString>) -> Result<Request> {
             parser.apply(flag).context(variable)?;
         }
     }
-    parser.words = words.into_iter().collect();
+    parser.words = words;
     parser.read_sections()?;
     let mut request = parser.request;
     if matches!(request.mode, Mode::Run | Mode::ServeParent)
