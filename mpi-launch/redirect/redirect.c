@@ -22,6 +22,10 @@ static const struct {
     {"libmpichfort.so.12", "libmpifort.so.12"},
     {"libmpicxx.so.12", "libmpicxx.so.12"},
     {"libmpichcxx.so.12", "libmpicxx.so.12"},
+    // MVAPICH 4 and development builds of MPICH.
+    {"libmpi.so.0", "libmpi.so.12"},
+    {"libmpifort.so.0", "libmpifort.so.12"},
+    {"libmpicxx.so.0", "libmpicxx.so.12"},
     {"libmpi_abi.so", "libmpi_abi.so.1"},
     {"libmpi_abi.so.1", "libmpi_abi.so.1"},
 };

@@ -25,12 +25,12 @@ int MPI_Get_library_version(char *text, int *length) {
 }
 END
 mkdir other
-for name in libmpi.so.12 libmpich.so.12 libmpi.so.40; do
+for name in libmpi.so.12 libmpi.so.0 libmpich.so.12 libmpi.so.40; do
     cc -shared -fPIC -o other/$name -Wl,-soname,$name other.c
     cc -o on-$name version.c other/$name -Wl,-rpath,"$PWD/other" -Wl,--disable-new-dtags
     prints Other mpiexec -no-redirect ./on-$name
 done
-prints $'Ferry\nFerry' mpiexec ./on-libmpi.so.12 : ./on-libmpich.so.12
+prints $'Ferry\nFerry\nFerry' mpiexec ./on-libmpi.so.12 : ./on-libmpi.so.0 : ./on-libmpich.so.12
 prints Ferry mpiexec -launcher fork -host elsewhere -envnone sh -c ./on-libmpi.so.12
 prints Other mpiexec mpiexec -no-redirect ./on-libmpi.so.12
 ends 126 "built for Open MPI's own ABI" mpiexec -n 2 ./on-libmpi.so.40
