@@ -228,6 +228,12 @@ pub trait Device: Sized + Send + Sync + 'static {
     /// Like [`test`](Self::test), but the request stays.
     fn peek(&self, request: Request) -> Poll;
 
+    /// A context on the lane that will complete a request, to make progress on.
+    #[inline(always)]
+    fn lane_of(&self, _request: Request) -> ContextId {
+        ContextId::default()
+    }
+
     /// Waits for a request, which is then gone. `None` if it is [unknown](Poll::Unknown).
     fn wait(&self, request: Request) -> Option<Completion> {
         self.wait_until(ContextId::default(), || match self.test(request) {

@@ -280,6 +280,11 @@ impl Device for Ch3 {
     }
 
     #[inline(always)]
+    fn lane_of(&self, request: Request) -> ContextId {
+        ContextId::new(0, lane_of(request))
+    }
+
+    #[inline(always)]
     fn wait(&self, request: Request) -> Option<Completion> {
         // With one source for the completion, its fields stay in registers.
         loop {

@@ -102,7 +102,7 @@ impl<D: Device, S: Slot<D>> Requests<D> for [S] {
                     mark.set(index, self.len());
                     return Ok(false);
                 }
-                device.progress(view.lane());
+                device.progress(view.lane(device));
             }
         }
         Ok(true)
@@ -197,7 +197,7 @@ fn search<D: Device>(slots: &[impl Slot<D>], device: &D, mark: &Bookmark) -> Res
         let view = slots[index].view()?;
         match view.phase(device) {
             Phase::Inactive => {}
-            Phase::Pending => search = Search::Pending(view.lane()),
+            Phase::Pending => search = Search::Pending(view.lane(device)),
             Phase::Complete => {
                 mark.set(index, slots.len());
                 return Ok(Search::Complete(index));
@@ -227,7 +227,7 @@ fn first_active<D: Device>(slots: &[impl Slot<D>], device: &D) -> Result<Option<
     for slot in slots {
         let view = slot.view()?;
         if lane.is_none() && view.phase(device) != Phase::Inactive {
-            lane = Some(view.lane());
+            lane = Some(view.lane(device));
         }
     }
     Ok(lane)

@@ -43,7 +43,7 @@ pub trait Slot<D: Device> {
         if let Some(ended) = self.poll(device) {
             return Some(ended);
         }
-        device.progress(self.view().ok()?.lane());
+        device.progress(self.view().ok()?.lane(device));
         self.poll(device)
     }
 

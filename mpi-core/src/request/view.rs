@@ -47,7 +47,7 @@ impl<'a, D: Device> View<'a, D> {
     /// As [`peek`](Self::peek), after making progress if it is pending.
     pub fn status(self, device: &D) -> Option<Ended> {
         self.peek(device).or_else(|| {
-            device.progress(self.lane());
+            device.progress(self.lane(device));
             self.peek(device)
         })
     }
@@ -102,8 +102,9 @@ impl<'a, D: Device> View<'a, D> {
 
     /// A context on the lane that will complete it.
     #[inline(always)]
-    pub(crate) fn lane(self) -> ContextId {
+    pub(crate) fn lane(self, device: &D) -> ContextId {
         match self {
+            Self::Transfer(transfer) => device.lane_of(transfer),
             Self::Object(operation) => operation.context(),
             _ => ContextId::default(),
         }
