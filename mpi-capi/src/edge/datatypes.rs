@@ -61,6 +61,22 @@ pub fn committed(handle: abi::Datatype) -> Result<Committed> {
     }
 }
 
+/// As [`committed`], but programs pass `MPI_DATATYPE_NULL` for a message of no items.
+#[inline(always)]
+pub fn counted(handle: abi::Datatype, count: &usize) -> Result<Committed> {
+    match abi::dense_datatype(handle) {
+        Some((named, size)) => Ok(Committed::Dense(named, size)),
+        None => counted_other(handle, *count).map(Committed::Other),
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn counted_other(handle: abi::Datatype, count: usize) -> Result<&'static Datatype> {
+    let is_absent = count == 0 && handle == abi::MPI_DATATYPE_NULL;
+    committed_other(if is_absent { abi::MPI_BYTE } else { handle })
+}
+
 #[cold]
 #[inline(never)]
 fn committed_other(handle: abi::Datatype) -> Result<&'static Datatype> {

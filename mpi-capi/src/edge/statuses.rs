@@ -81,7 +81,13 @@ impl<'a> Reports<'a> {
     #[inline(always)]
     pub fn put(&mut self, position: usize, index: usize, ended: Ended) {
         match ended {
-            Ok(status) => store_status(self.status(position), status),
+            Ok(status) => {
+                if let Some(out) = self.status(position) {
+                    store_status(Some(out), status);
+                    // Due only if another request fails, but programs read it in any case.
+                    out.error = abi::MPI_SUCCESS;
+                }
+            }
             Err(failure) => {
                 std::hint::cold_path();
                 self.failures.push((position, index, failure));
@@ -94,20 +100,16 @@ impl<'a> Reports<'a> {
         self.out.as_deref_mut()?.get_mut(position)
     }
 
-    /// The result of `call`, which has filled `count` statuses.
+    /// The result of `call`.
     #[inline(always)]
-    pub fn finish(self, call: &str, count: usize) -> Result<()> {
-        if self.failures.is_empty() { Ok(()) } else { Err(self.fail(call, count)) }
+    pub fn finish(self, call: &str) -> Result<()> {
+        if self.failures.is_empty() { Ok(()) } else { Err(self.fail(call)) }
     }
 
     #[cold]
     #[inline(never)]
-    fn fail(mut self, call: &str, count: usize) -> Error {
+    fn fail(mut self, call: &str) -> Error {
         let failures = std::mem::take(&mut self.failures);
-        self.out
-            .iter_mut()
-            .flat_map(|out| &mut out[..count])
-            .for_each(|out| out.error = abi::MPI_SUCCESS);
         for (position, _, failure) in &failures {
             if let Some(out) = self.status(*position) {
                 store_status(Some(out), failure.status());

@@ -20,7 +20,7 @@ unsafe extern "C" fn PMPI_Send(
         move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -45,7 +45,7 @@ unsafe extern "C" fn PMPI_Send_c(
         move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -70,7 +70,7 @@ unsafe extern "C" fn PMPI_Ssend(
         move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -95,7 +95,7 @@ unsafe extern "C" fn PMPI_Ssend_c(
         move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -120,7 +120,7 @@ unsafe extern "C" fn PMPI_Bsend(
         move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -145,7 +145,7 @@ unsafe extern "C" fn PMPI_Bsend_c(
         move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -169,7 +169,7 @@ unsafe extern "C" fn PMPI_Rsend(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -193,7 +193,7 @@ unsafe extern "C" fn PMPI_Rsend_c(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -219,7 +219,7 @@ unsafe extern "C" fn PMPI_Recv(
         move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let source = edge::source(source, &comm).argument("source")?;
             let tag = edge::any_tag(tag).argument("tag")?;
@@ -246,7 +246,7 @@ unsafe extern "C" fn PMPI_Recv_c(
         move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let source = edge::source(source, &comm).argument("source")?;
             let tag = edge::any_tag(tag).argument("tag")?;
@@ -273,7 +273,7 @@ unsafe extern "C" fn PMPI_Isend(
         move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -302,7 +302,7 @@ unsafe extern "C" fn PMPI_Isend_c(
         move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -330,7 +330,7 @@ unsafe extern "C" fn PMPI_Issend(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -358,7 +358,7 @@ unsafe extern "C" fn PMPI_Issend_c(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -386,7 +386,7 @@ unsafe extern "C" fn PMPI_Ibsend(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -414,7 +414,7 @@ unsafe extern "C" fn PMPI_Ibsend_c(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -442,7 +442,7 @@ unsafe extern "C" fn PMPI_Irsend(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -470,7 +470,7 @@ unsafe extern "C" fn PMPI_Irsend_c(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -499,7 +499,7 @@ unsafe extern "C" fn PMPI_Irecv(
         move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let source = edge::source(source, &comm).argument("source")?;
             let tag = edge::any_tag(tag).argument("tag")?;
@@ -528,7 +528,7 @@ unsafe extern "C" fn PMPI_Irecv_c(
         move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let source = edge::source(source, &comm).argument("source")?;
             let tag = edge::any_tag(tag).argument("tag")?;
@@ -556,7 +556,7 @@ unsafe extern "C" fn PMPI_Send_init(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -584,7 +584,7 @@ unsafe extern "C" fn PMPI_Send_init_c(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -612,7 +612,7 @@ unsafe extern "C" fn PMPI_Ssend_init(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -640,7 +640,7 @@ unsafe extern "C" fn PMPI_Ssend_init_c(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -668,7 +668,7 @@ unsafe extern "C" fn PMPI_Bsend_init(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -696,7 +696,7 @@ unsafe extern "C" fn PMPI_Bsend_init_c(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -724,7 +724,7 @@ unsafe extern "C" fn PMPI_Rsend_init(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -752,7 +752,7 @@ unsafe extern "C" fn PMPI_Rsend_init_c(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
@@ -780,7 +780,7 @@ unsafe extern "C" fn PMPI_Recv_init(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let source = edge::source(source, &comm).argument("source")?;
             let tag = edge::any_tag(tag).argument("tag")?;
@@ -808,7 +808,7 @@ unsafe extern "C" fn PMPI_Recv_init_c(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let source = edge::source(source, &comm).argument("source")?;
             let tag = edge::any_tag(tag).argument("tag")?;
@@ -842,13 +842,13 @@ unsafe extern "C" fn PMPI_Sendrecv(
         move || {
             let comm = edge::comm(comm).argument("comm")?;
             let sendcount = edge::count(sendcount).argument("sendcount")?;
-            let sendtype = edge::committed(sendtype).argument("sendtype")?;
+            let sendtype = edge::counted(sendtype, &sendcount).argument("sendtype")?;
             let sendbuf = edge::buffer(sendbuf, sendcount, sendtype)
                 .argument("sendbuf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let sendtag = edge::tag(sendtag).argument("sendtag")?;
             let recvcount = edge::count(recvcount).argument("recvcount")?;
-            let recvtype = edge::committed(recvtype).argument("recvtype")?;
+            let recvtype = edge::counted(recvtype, &recvcount).argument("recvtype")?;
             let recvbuf = edge::buffer(recvbuf, recvcount, recvtype)
                 .argument("recvbuf")?;
             let source = edge::source(source, &comm).argument("source")?;
@@ -890,13 +890,13 @@ unsafe extern "C" fn PMPI_Sendrecv_c(
         move || {
             let comm = edge::comm(comm).argument("comm")?;
             let sendcount = edge::count(sendcount).argument("sendcount")?;
-            let sendtype = edge::committed(sendtype).argument("sendtype")?;
+            let sendtype = edge::counted(sendtype, &sendcount).argument("sendtype")?;
             let sendbuf = edge::buffer(sendbuf, sendcount, sendtype)
                 .argument("sendbuf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let sendtag = edge::tag(sendtag).argument("sendtag")?;
             let recvcount = edge::count(recvcount).argument("recvcount")?;
-            let recvtype = edge::committed(recvtype).argument("recvtype")?;
+            let recvtype = edge::counted(recvtype, &recvcount).argument("recvtype")?;
             let recvbuf = edge::buffer(recvbuf, recvcount, recvtype)
                 .argument("recvbuf")?;
             let source = edge::source(source, &comm).argument("source")?;
@@ -937,13 +937,13 @@ unsafe extern "C" fn PMPI_Isendrecv(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let sendcount = edge::count(sendcount).argument("sendcount")?;
-            let sendtype = edge::committed(sendtype).argument("sendtype")?;
+            let sendtype = edge::counted(sendtype, &sendcount).argument("sendtype")?;
             let sendbuf = edge::buffer(sendbuf, sendcount, sendtype)
                 .argument("sendbuf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let sendtag = edge::tag(sendtag).argument("sendtag")?;
             let recvcount = edge::count(recvcount).argument("recvcount")?;
-            let recvtype = edge::committed(recvtype).argument("recvtype")?;
+            let recvtype = edge::counted(recvtype, &recvcount).argument("recvtype")?;
             let recvbuf = edge::buffer(recvbuf, recvcount, recvtype)
                 .argument("recvbuf")?;
             let source = edge::source(source, &comm).argument("source")?;
@@ -985,13 +985,13 @@ unsafe extern "C" fn PMPI_Isendrecv_c(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let sendcount = edge::count(sendcount).argument("sendcount")?;
-            let sendtype = edge::committed(sendtype).argument("sendtype")?;
+            let sendtype = edge::counted(sendtype, &sendcount).argument("sendtype")?;
             let sendbuf = edge::buffer(sendbuf, sendcount, sendtype)
                 .argument("sendbuf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let sendtag = edge::tag(sendtag).argument("sendtag")?;
             let recvcount = edge::count(recvcount).argument("recvcount")?;
-            let recvtype = edge::committed(recvtype).argument("recvtype")?;
+            let recvtype = edge::counted(recvtype, &recvcount).argument("recvtype")?;
             let recvbuf = edge::buffer(recvbuf, recvcount, recvtype)
                 .argument("recvbuf")?;
             let source = edge::source(source, &comm).argument("source")?;
@@ -1030,7 +1030,7 @@ unsafe extern "C" fn PMPI_Sendrecv_replace(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let sendtag = edge::tag(sendtag).argument("sendtag")?;
@@ -1060,7 +1060,7 @@ unsafe extern "C" fn PMPI_Sendrecv_replace_c(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let sendtag = edge::tag(sendtag).argument("sendtag")?;
@@ -1090,7 +1090,7 @@ unsafe extern "C" fn PMPI_Isendrecv_replace(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let sendtag = edge::tag(sendtag).argument("sendtag")?;
@@ -1129,7 +1129,7 @@ unsafe extern "C" fn PMPI_Isendrecv_replace_c(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let sendtag = edge::tag(sendtag).argument("sendtag")?;
@@ -1258,7 +1258,7 @@ unsafe extern "C" fn PMPI_Mrecv(
         &move || {
             state::require_active()?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let message = edge::in_out(message).argument("message")?;
             let status = edge::status_out(status).argument("status")?;
@@ -1281,7 +1281,7 @@ unsafe extern "C" fn PMPI_Mrecv_c(
         &move || {
             state::require_active()?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let message = edge::in_out(message).argument("message")?;
             let status = edge::status_out(status).argument("status")?;
@@ -1304,7 +1304,7 @@ unsafe extern "C" fn PMPI_Imrecv(
         &move || {
             state::require_active()?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let message = edge::in_out(message).argument("message")?;
             let request = edge::result(request).argument("request")?;
@@ -1329,7 +1329,7 @@ unsafe extern "C" fn PMPI_Imrecv_c(
         &move || {
             state::require_active()?;
             let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
+            let datatype = edge::counted(datatype, &count).argument("datatype")?;
             let buf = edge::buffer(buf, count, datatype).argument("buf")?;
             let message = edge::in_out(message).argument("message")?;
             let request = edge::result(request).argument("request")?;

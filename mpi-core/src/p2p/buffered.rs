@@ -17,6 +17,10 @@ type Arena = mpi_bsend::Arena<'static, mpi_adi::Request>;
 /// How often a sender makes progress, in the hope of room, before it calls the buffer full.
 const RETRIES: usize = 1000;
 
+/// A longer message to the sender's own rank waits where the program gave it room, until it is
+/// received. Handing it to the device would copy it into the library's memory too.
+const LONGEST_OWN: usize = 16 << 10;
+
 /// The place where a buffer for buffered sends can be attached.
 #[derive(Default)]
 pub struct SendBuffer(OnceLock<Arc<Attached>>);
@@ -125,10 +129,11 @@ impl Attached {
     unsafe fn send<D: Device>(&self, device: &D, route: Route, data: Buffer<'_>) -> Result<()> {
         let room = self.reserve(device, route.envelope.context, data.len())?;
         let (start, len) = (room.as_non_null().cast::<u8>().as_ptr(), data.len());
+        let mode = if stays(device, route, len) { Mode::Synchronous } else { Mode::Standard };
         // SAFETY: the room has `len` bytes, which the arena keeps until the send is finished.
         let send = unsafe {
             data.pack(0, slice::from_raw_parts_mut(start.cast(), len));
-            device.start_send(route.to, route.envelope, Buffer::bytes(start, len), Mode::Standard)
+            device.start_send(route.to, route.envelope, Buffer::bytes(start, len), mode)
         };
         let mut attached = self.0.lock();
         let arena = attached.as_mut().expect("an arena with a pending message stays attached");
@@ -145,6 +150,11 @@ impl Drop for Attached {
         // The device may still read these messages.
         mem::forget(self.0.get_mut().take_if(|arena| arena.messages() > 0));
     }
+}
+
+#[inline(always)]
+fn stays<D: Device>(device: &D, route: Route, len: usize) -> bool {
+    len > LONGEST_OWN && route.to == device.endpoint()
 }
 
 fn is_finished<D: Device>(device: &D) -> impl FnMut(&mut mpi_adi::Request) -> bool {
@@ -172,7 +182,10 @@ impl<D: Device> Comm<D> {
             .ok_or_else(no_buffer)?;
         // SAFETY: the caller's promise.
         unsafe {
-            if has_room && device.try_send(route.to, route.envelope, data) {
+            if has_room
+                && !stays(device, route, len)
+                && device.try_send(route.to, route.envelope, data)
+            {
                 return Ok(());
             }
             attached.send(device, route, data)

@@ -1,10 +1,10 @@
 //! Receives: blocking, nonblocking and persistent.
 
-use mpi_adi::{Buffer, Device, Result, Tag};
+use mpi_adi::{Buffer, Device, Result, Tag, error};
 
 use super::address::Origin;
 use crate::Comm;
-use crate::request::{Ended, Request, Source, Status};
+use crate::request::{Ended, Failure, Request, Source, Status};
 
 impl<D: Device> Comm<D> {
     /// `MPI_Recv`. A `tag` of `None` is `MPI_ANY_TAG`.
@@ -59,7 +59,26 @@ pub(super) unsafe fn receive<D: Device>(
 ) -> Ended {
     let Some(Origin { from, pattern }) = origin else { return Ok(Status::NO_MESSAGE) };
     // SAFETY: the caller's promise.
-    Status::of_transfer(unsafe { device.receive(from, pattern, into) })
+    unsafe {
+        if into.contiguous().is_none() {
+            return receive_with_gaps(device, Origin { from, pattern }, into);
+        }
+        Status::of_transfer(device.receive(from, pattern, into))
+    }
+}
+
+/// Also refuses a message that ends inside an element, which its sender cannot have meant.
+#[inline(never)]
+unsafe fn receive_with_gaps<D: Device>(device: &D, origin: Origin, into: Buffer<'_>) -> Ended {
+    // SAFETY: the caller's promise.
+    let status = Status::of_transfer(unsafe { device.receive(origin.from, origin.pattern, into) })?;
+    let bytes = status.bytes;
+    if bytes < into.len() && into.typed().2.elements_in(bytes).is_none() {
+        let error =
+            error!(Type, "the message's {bytes} bytes end inside an element of the datatype");
+        return Err(Failure::new(error, origin.pattern.context(), status));
+    }
+    Ok(status)
 }
 
 /// # Safety

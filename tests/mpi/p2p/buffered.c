@@ -49,6 +49,16 @@ static void a_short_message_must_fit_too(void) {
     MPI_Buffer_detach(&address, &bytes);
 }
 
+static void a_long_message_to_oneself_stays_in_the_buffer(void) {
+    void *address;
+    int bytes = 50000;
+    MPI_Buffer_attach(room, bytes + MPI_BSEND_OVERHEAD);
+    CHECK_ERROR(MPI_Bsend(message, bytes, MPI_CHAR, 0, 0, MPI_COMM_SELF), MPI_SUCCESS);
+    CHECK_ERROR(MPI_Bsend(message, bytes, MPI_CHAR, 0, 0, MPI_COMM_SELF), MPI_ERR_BUFFER);
+    MPI_Recv(message, bytes, MPI_CHAR, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    MPI_Buffer_detach(&address, &bytes);
+}
+
 static void the_nearest_buffer_is_used(void) {
     MPI_Session session;
     MPI_Group group;
@@ -102,6 +112,7 @@ int main(void) {
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     a_full_buffer_refuses_and_loses_nothing();
     a_short_message_must_fit_too();
+    a_long_message_to_oneself_stays_in_the_buffer();
     the_nearest_buffer_is_used();
     return MPI_Finalize();
 }

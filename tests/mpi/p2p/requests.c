@@ -138,7 +138,9 @@ static void persistent_requests_outlive_their_rounds_and_types(void) {
         CHECK(index == MPI_UNDEFINED && statuses->MPI_SOURCE == MPI_ANY_SOURCE);
         out[0] = rank, out[2] = round;
         MPI_Startall(2, requests);
+        statuses->MPI_ERROR = -1;
         MPI_Waitall(2, requests, statuses);
+        CHECK(statuses->MPI_ERROR == MPI_SUCCESS);
         CHECK(in[0] == left && in[1] == round && statuses->MPI_SOURCE == left);
     }
     MPI_Request_free(&requests[0]), MPI_Request_free(&requests[1]);

@@ -150,6 +150,13 @@ static void the_null_process_answers_at_once(void) {
     }
 }
 
+static void an_empty_message_needs_no_datatype(void) {
+    MPI_Status status;
+    MPI_Sendrecv(NULL, 0, MPI_DATATYPE_NULL, right, 8, NULL, 0, MPI_DATATYPE_NULL, left, 8,
+                 MPI_COMM_WORLD, &status);
+    check_arrival(&status, 8, 0, 1);
+}
+
 static void truncation_stores_what_fits(void) {
     for (int s = 1; s < SIZE_COUNT; s++) {
         MPI_Status status;
@@ -158,6 +165,18 @@ static void truncation_stores_what_fits(void) {
         CHECK_ERROR(code, MPI_ERR_TRUNCATE);
         check_arrival(&status, 3, SIZES[s] / 2, 1);
     }
+}
+
+static void a_message_must_not_end_inside_an_element(void) {
+    MPI_Datatype gapped;
+    int room[3];
+    MPI_Type_vector(2, 1, 2, MPI_INT, &gapped);
+    MPI_Type_commit(&gapped);
+    for (int bytes = 0; bytes <= 8; bytes++)
+        CHECK_ERROR(MPI_Sendrecv(out, bytes, MPI_PACKED, right, 0, room, 1, gapped, left, 0,
+                                 MPI_COMM_WORLD, MPI_STATUS_IGNORE),
+                    bytes % 4 ? MPI_ERR_TYPE : MPI_SUCCESS);
+    MPI_Type_free(&gapped);
 }
 
 static void bad_arguments_send_nothing(void) {
@@ -214,9 +233,11 @@ int main(void) {
     a_matched_message_is_hidden_from_others();
     a_synchronous_send_waits_for_its_receive();
     the_null_process_answers_at_once();
+    an_empty_message_needs_no_datatype();
     statuses_hold_large_counts();
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     truncation_stores_what_fits();
+    a_message_must_not_end_inside_an_element();
     bad_arguments_send_nothing();
     return MPI_Finalize();
 }

@@ -41,7 +41,13 @@ fn defines(section: &Section, abi: Abi) -> String {
 fn prototypes(function: &Function) -> String {
     let returns = function.returns.as_ref().map_or("int", |c_type| &c_type.base);
     let variants = function.variants().into_iter().map(|(name, width)| {
-        let parameters = function.parameters.iter().map(|p| p.c_type(width).declare(&p.name));
+        let parameters = function.parameters.iter().map(|p| match p.c_type(width) {
+            // GCC warns of an overflow when `MPI_STATUSES_IGNORE` is passed for an array.
+            array if array.is_array && array.base == "MPI_Status" => {
+                super::ctype::CType { is_array: false, ..array }.pointer().declare(&p.name)
+            }
+            c_type => c_type.declare(&p.name),
+        });
         let parameters = list(parameters, function.has("variadic"));
         format!("{returns} {name}({parameters});\n{returns} P{name}({parameters});\n")
     });

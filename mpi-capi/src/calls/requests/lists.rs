@@ -31,7 +31,7 @@ fn complete_all(
         #[inline(always)]
         |index, ended| reports.put(index, index, ended),
     );
-    reports.finish(call, requests.len())
+    reports.finish(call)
 }
 
 pub fn testall(
@@ -46,7 +46,7 @@ pub fn testall(
 }
 
 pub fn request_get_status_all(
-    count: usize,
+    _count: usize,
     requests: &[Request],
     flag: Slot<c_int>,
     statuses: Option<&mut [Status]>,
@@ -59,7 +59,7 @@ pub fn request_get_status_all(
             reports.put(index, index, ended);
         }
     }
-    reports.finish("MPI_Request_get_status_all", count)
+    reports.finish("MPI_Request_get_status_all")
 }
 
 pub fn waitany(
@@ -162,5 +162,5 @@ fn some(
         position += 1;
     })?;
     outcount.store(count.map_or(abi::MPI_UNDEFINED, |count| count as c_int));
-    reports.finish(call, position)
+    reports.finish(call)
 }
