@@ -4,6 +4,7 @@ mod bootstrap;
 mod buffer;
 pub mod copy;
 mod device;
+mod distance;
 mod envelope;
 mod error;
 mod frame;
@@ -19,6 +20,7 @@ pub use device::{
     ActiveMessage, Claim, Completion, Device, Handler, Mode, Outcome, Poll, Request, Service, Step,
     Task,
 };
+pub use distance::Distance;
 pub use envelope::{ContextId, Endpoint, Envelope, HostId, Pattern, Rank, Tag};
 pub use error::{Error, ErrorClass, Result};
 pub use frame::Header;

@@ -3,6 +3,8 @@
 use mpi_adi::{Buffer, KeptBuffer};
 use mpi_dataloop::{Datatype, Predefined};
 
+use crate::memory::Run;
+
 /// Describes a sequence of buffers. Like a [`Buffer`], it owns none of their memory.
 #[derive(Clone)]
 pub struct Blocks {
@@ -58,12 +60,24 @@ impl Blocks {
         self.first.get()
     }
 
+    /// The first block, if it is one run of bytes.
+    #[inline(always)]
+    pub(crate) fn run(&self) -> Option<Run> {
+        Run::of(self.first())
+    }
+
+    /// Whether the blocks are all alike, and each starts where the last would end if it were a run.
+    #[inline(always)]
+    pub(crate) fn is_dense(&self) -> bool {
+        matches!(self.rest, Rest::Strided(stride) if stride == self.first().len() as isize)
+    }
+
     /// Where the first `count` blocks start, if together they are one run of bytes.
     pub(crate) fn contiguous(&self, count: usize) -> Option<*mut u8> {
         let start = self.first().contiguous()?;
         let mut next = start;
         let adjacent = match &self.rest {
-            Rest::Strided(stride) => *stride == self.first().len() as isize,
+            Rest::Strided(_) => self.is_dense(),
             Rest::Listed(list) => list[..count].iter().map(KeptBuffer::get).all(|block| {
                 let here = next;
                 next = next.wrapping_add(block.len());

@@ -39,6 +39,18 @@ impl Run {
         self.part(index * len..(index + 1) * len)
     }
 
+    /// The run of the same length that is `count` lengths further on, in an array of such runs.
+    #[inline(always)]
+    pub fn after(self, count: usize) -> Self {
+        Self { start: self.start.wrapping_add(count * self.len), ..self }
+    }
+
+    /// Copies it to another run, which is as long.
+    #[inline(always)]
+    pub fn copy_to(self, into: Self) {
+        self.drain(into.into(), 0);
+    }
+
     /// Fills it with the packed bytes of `from`, starting at `skip`.
     #[inline(always)]
     pub fn fill(self, from: Buffer<'_>, skip: usize) {

@@ -28,14 +28,14 @@ pub enum Plan {
     /// One area holds the whole team.
     Shared(Area),
     /// Cells work within themselves, and their leaders with each other.
-    Levels { hosts: Cells, subtrees: Box<Subtrees> },
+    Levels { hosts: Cells, subtrees: Subtrees },
 }
 
 /// The cells of reductions whose order matters: the largest subtrees that no host's edge cuts.
 pub enum Subtrees {
     None,
     Hosts,
-    Smaller(Cells),
+    Smaller(Box<Cells>),
 }
 
 // SAFETY: an area's cells are used only by the call whose turn it is, and turns pass by release
@@ -116,9 +116,9 @@ impl Plan {
                 let subtrees = match by_subtree(&hosts) {
                     None => Subtrees::None,
                     Some(cells) if cells == hosts => Subtrees::Hosts,
-                    Some(cells) => Subtrees::Smaller(Cells::new(whole, cells).await),
+                    Some(cells) => Subtrees::Smaller(Box::new(Cells::new(whole, cells).await)),
                 };
-                Self::Levels { hosts: Cells::new(whole, hosts).await, subtrees: Box::new(subtrees) }
+                Self::Levels { hosts: Cells::new(whole, hosts).await, subtrees }
             }
         }
     }
@@ -135,7 +135,7 @@ impl Plan {
     /// The cells, if the collective should go by levels.
     pub fn cells_for(&self, collective: &Collective) -> Option<&Cells> {
         let Self::Levels { hosts, subtrees } = self else { return None };
-        match (collective.kind, &**subtrees) {
+        match (collective.kind, subtrees) {
             (Kind::Barrier | Kind::Bcast, _) => Some(hosts),
             (Kind::Allgather | Kind::Allgatherv, _) => hosts.consecutive.then_some(hosts),
             (Kind::Reduce | Kind::Allreduce, _) if !Area::suits(collective) => None,

@@ -16,7 +16,7 @@ use crate::call::Call;
 use crate::circle::Circle;
 use crate::ledger::Record;
 use crate::plan::Plan;
-use crate::shared::Area;
+use crate::shared::{Area, Board, Brief};
 use crate::signature::{Side, Signature};
 use crate::{Collective, Kind, Root, Team, flat, inter, levels, shared};
 
@@ -155,18 +155,6 @@ impl TeamState {
     }
 }
 
-/// The usual case on one host, apart so that its state is small.
-#[inline(always)]
-async fn in_area<T: Team>(
-    call: &Call<'_, T>,
-    state: &TeamState,
-    area: &Area,
-    collective: &Collective,
-) {
-    shared::run(call, area, collective).await;
-    state.pass_turn(call.team.device());
-}
-
 async fn execute<T: Team>(
     team: &T,
     state: &TeamState,
@@ -188,7 +176,8 @@ async fn execute<T: Team>(
         };
         if let Some(area) = plan.area_for(collective) {
             unsure = false;
-            in_area(&call, state, area, collective).await;
+            shared::run(&call, area, collective).await;
+            state.pass_turn(team.device());
         } else if let Some(cells) = plan.cells_for(collective) {
             levels::run(&circle, cells, collective).await;
             state.pass_turn(team.device());
@@ -245,9 +234,18 @@ pub fn run<T: Team>(team: &T, collective: &Collective) -> Result<()> {
         return run_anyhow(team, collective, admission);
     };
     let call = Call::new(team, admission.record);
-    block_on(team, pin!(shared::run(&call, area, collective)));
+    let board = Board::new(&call, area);
+    match Brief::post(&board, collective) {
+        Some(brief) => block_on(team, pin!(brief.complete(&board, collective))),
+        None => run_in_area(&call, area, collective),
+    }
     state.pass_turn(team.device());
     call.finish()
+}
+
+#[inline(never)]
+fn run_in_area<T: Team>(call: &Call<'_, T>, area: &Area, collective: &Collective) {
+    block_on(call.team, pin!(shared::run(call, area, collective)));
 }
 
 #[inline(never)]
@@ -294,7 +292,12 @@ impl Schedule {
     ) -> Result<Self> {
         let (team, state, collective) = parts(&owner);
         let admission = admit(team, state, collective, true, persistent)?;
-        let Some(area) = state.area_for(&admission, collective).map(std::ptr::from_ref) else {
+        let posted = state.area_for(&admission, collective).and_then(|area| {
+            let brief =
+                Brief::post(&Board::new(&Call::new(team, admission.record), area), collective)?;
+            Some((brief, std::ptr::from_ref(area)))
+        });
+        let Some((brief, area)) = posted else {
             return Ok(Self(Box::pin(async move {
                 let (team, state, collective) = parts(&owner);
                 execute(team, state, collective, admission).await
@@ -304,7 +307,8 @@ impl Schedule {
             let (team, state, collective) = parts(&owner);
             let call = Call::new(team, admission.record);
             // SAFETY: the area is in the state's boxed plan, which `owner` keeps alive.
-            in_area(&call, state, unsafe { &*area }, collective).await;
+            brief.complete(&Board::new(&call, unsafe { &*area }), collective).await;
+            state.pass_turn(team.device());
             call.finish()
         })))
     }

@@ -1,7 +1,6 @@
 #![doc = include_str!("../README.md")]
 
 mod bell;
-mod distance;
 mod file;
 mod host;
 mod inbox;

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use mpi_adi::{Buffer, Header, copy};
 
 use crate::bell::Bell;
-use crate::distance::Distance;
 use crate::file::Mapping;
 use crate::layout::{HostMemory, MAX_PAYLOAD};
 use crate::pace::{self, Pace};
 use crate::ring::{Consumer, INLINE, Producer, Reservation, Signature};
+use mpi_adi::Distance;
 
 /// The kind of the last frame that a sender puts in the shared queue. Its first word is the offset
 /// of the private ring that holds the rest.

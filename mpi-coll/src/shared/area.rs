@@ -3,13 +3,13 @@
 //! Members go through numbered steps, and each posts once in every step: it fills its payload and
 //! then stores a stamp. Only its owner writes a stamp or a slot.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU64, fence};
 
 use bytemuck::Zeroable;
-use mpi_adi::{Buffer, Device, Endpoint, Segment, SegmentId};
+use mpi_adi::{Buffer, Device, Distance, Endpoint, Segment, SegmentId};
 use mpi_dataloop::{Datatype, Predefined};
 use mpi_op::Op;
 
@@ -24,12 +24,21 @@ use crate::{Collective, Operator, Team};
 pub const MOST_RANKS: usize = 128;
 /// The steps that pass before a stamp or a slot is used again.
 pub const DEPTH: u32 = 8;
-/// The payload that fits beside a stamp.
-pub const INLINE: usize = 8;
+/// The payload that fits in a cache line with its stamp.
+pub const INLINE: usize = WIDTHS[2] - size_of::<Stamp>();
 /// The largest item that a reduction in shared memory takes.
 const LARGEST_UNIT: usize = 1 << 10;
-/// A stamp with its inline payload.
-const POST: usize = 16;
+/// The sizes of a post, which is an inline payload and then a stamp. Each size has its own ring,
+/// since the more posts share a cache line, the fewer lines have to move.
+const WIDTHS: [usize; 3] = [16, 32, 64];
+/// The bytes that all rings have for one member.
+const RINGS: usize = DEPTH as usize * (WIDTHS[0] + WIDTHS[1] + WIDTHS[2]);
+/// This often, stamps go in every ring, so that none grows so old that it seems new.
+const REFRESH_EVERY: u32 = 1 << 16;
+/// The room for a word that its member changes now and then, for others to time a load of.
+const BEACON: usize = 128;
+/// The bytes of payload between two such measurements.
+const SURVEY_EVERY: usize = 256 << 10;
 /// Odd, so that a difference between two digests never cancels by itself.
 const DIGEST_FACTOR: u32 = 0x9e37_79b1;
 
@@ -61,6 +70,16 @@ impl Stamp {
     }
 }
 
+/// What a member knows about how far away the others are.
+#[derive(Default)]
+pub struct Survey {
+    pub distance: Distance,
+    /// Bytes of payload since the last measurement.
+    moved: usize,
+    /// The sum of the beacons at that time.
+    seen: u64,
+}
+
 /// One member's mapping of an area, with its progress through the steps.
 pub struct Area {
     pub size: usize,
@@ -75,11 +94,18 @@ pub struct Area {
     pub reached: Cell<u32>,
     /// Members that have disagreed once are out of step for good.
     pub mismatch: Cell<Option<Mismatch>>,
-    /// The bytes of all members' posts for two steps.
+    pub survey: RefCell<Survey>,
+    /// The posts that a ring has for each step: the size, rounded up to whole pairs of lines.
     row: usize,
     slots: *mut u8,
     segment: Segment,
     _permit: Arc<()>,
+}
+
+/// The narrowest post that holds `len` bytes.
+#[inline(always)]
+fn width_for(len: usize) -> Option<usize> {
+    WIDTHS.into_iter().find(|width| len + size_of::<Stamp>() <= *width)
 }
 
 impl Area {
@@ -89,9 +115,10 @@ impl Area {
         let (device, permit) = (call.team.device(), call.team.ledger().permit_area());
         let crowded = device.is_crowded();
         // A crowded member should get much done in each of its turns on a processor.
-        let slot = (if crowded { 64 << 10 } else { 32 << 10 }).max(2 * size * LARGEST_UNIT);
-        let row = (2 * size * POST).next_multiple_of(128);
-        let posts = (row * DEPTH as usize / 2).next_multiple_of(4096);
+        let slot = if crowded { ((2 << 20) / size.next_power_of_two()).min(256 << 10) } else { 0 };
+        let slot = slot.max(64 << 10).max(size * LARGEST_UNIT);
+        let row = size.next_multiple_of(4);
+        let posts = (row * RINGS + size * BEACON).next_multiple_of(4096);
         let len = posts + size * DEPTH as usize * slot;
 
         let create = || device.create_segment(len).ok();
@@ -120,6 +147,7 @@ impl Area {
             last: Cell::default(),
             reached: Cell::new(0),
             mismatch: Cell::new(None),
+            survey: RefCell::default(),
             row,
             slots: segment.as_ptr().wrapping_add(posts),
             segment,
@@ -133,40 +161,93 @@ impl Area {
         collective.operator.as_ref().is_none_or(|operator| operator.unit() <= LARGEST_UNIT)
     }
 
-    /// Two members' posts for two steps share a cache line. Between a pair of ranks, the transfer
-    /// that brings the other's post then also brings the right to write the next.
+    /// In the narrowest ring, two members' posts for two steps share a line. Between a pair of
+    /// ranks, the transfer that brings the other's post then also brings the right to write the next.
     #[inline(always)]
-    fn post(&self, member: usize, step: u32) -> *mut u8 {
+    fn post(&self, width: usize, member: usize, step: u32) -> *mut u8 {
         debug_assert!(member < self.size);
         let step = (step % DEPTH) as usize;
-        self.segment.as_ptr().wrapping_add(step / 2 * self.row + (member * 2 + step % 2) * POST)
+        let index = match width == WIDTHS[0] {
+            true => (step / 2 * self.row + member) * 2 + step % 2,
+            false => step * self.row + member,
+        };
+        let ring = (width - WIDTHS[0]) * self.row * DEPTH as usize;
+        self.segment.as_ptr().wrapping_add(ring + index * width)
     }
 
     #[inline(always)]
-    pub fn stamp(&self, member: usize, step: u32) -> &AtomicU64 {
-        // SAFETY: a post is aligned and within the segment, and starts with a stamp.
-        unsafe { AtomicU64::from_ptr(self.post(member, step).cast()) }
+    fn stamp(&self, width: usize, member: usize, step: u32) -> &AtomicU64 {
+        // SAFETY: a post is aligned and within the segment, and ends with a stamp.
+        unsafe {
+            AtomicU64::from_ptr(
+                self.post(width, member, step).add(width - size_of::<Stamp>()).cast(),
+            )
+        }
+    }
+
+    /// `member`'s stamp for `step` or one that has replaced it, or else an older one.
+    #[inline(always)]
+    pub fn seen(&self, member: usize, step: u32) -> Stamp {
+        let mut stamp = Stamp::default();
+        for width in WIDTHS {
+            stamp = Stamp(self.stamp(width, member, step).load(Acquire));
+            if stamp.reaches(step) {
+                break;
+            }
+        }
+        stamp
+    }
+
+    /// Stores this member's next stamp, after its payload of `len` bytes.
+    #[inline(always)]
+    pub fn publish(&self, stamp: Stamp, len: usize) {
+        let store = |width| self.stamp(width, self.me, stamp.step()).store(stamp.0, Release);
+        store(width_for(len).unwrap_or(WIDTHS[0]));
+        if stamp.step() % REFRESH_EVERY < DEPTH {
+            WIDTHS.into_iter().for_each(store);
+        }
+        self.last.set(stamp);
     }
 
     /// Where `member` puts a payload of `len` bytes in `step`.
     #[inline(always)]
     pub fn payload(&self, member: usize, step: u32, len: usize) -> Run {
-        if len <= INLINE {
-            return Run { start: self.post(member, step).wrapping_add(size_of::<Stamp>()), len };
+        if let Some(width) = width_for(len) {
+            return Run { start: self.post(width, member, step), len };
         }
         assert!(len <= self.slot);
         let index = member * DEPTH as usize + (step % DEPTH) as usize;
         Run { start: self.slots.wrapping_add(index * self.slot), len }
     }
 
+    /// Counts a step's payload, and measures the distance to a few members when that is due.
+    pub fn moved(&self, bytes: usize) {
+        let Survey { distance, moved, seen } = &mut *self.survey.borrow_mut();
+        *moved += bytes;
+        if *moved < SURVEY_EVERY {
+            return;
+        }
+        *moved = 0;
+        let beacon = |member: usize| {
+            let at = self.row * RINGS + member % self.size * BEACON;
+            // SAFETY: the beacons follow the posts, aligned and within the segment.
+            unsafe { AtomicU64::from_ptr(self.segment.as_ptr().add(at).cast()) }
+        };
+        // The loads overlap, so together they take as long as the furthest.
+        let gap = (self.size / 5).max(1);
+        let beacons = [1, 2, 3, 4].map(|nth| beacon(self.me + (nth * gap).min(self.size - 1)));
+        distance.sample(|| {
+            let sum = beacons.iter().map(|beacon| beacon.load(Relaxed)).sum();
+            std::mem::replace(seen, sum) != sum
+        });
+        beacon(self.me).store(self.last.get().step().into(), Relaxed);
+    }
+
     /// Finds the calls behind two different stamps that this member and another have for `step`.
     #[cold]
     pub fn diagnose(&self, member: usize, step: u32, ranks: u32) -> Mismatch {
         let side = |member: usize, step: u32| {
-            let read = |step| {
-                Some(Stamp(self.stamp(member, step).load(Acquire)))
-                    .filter(|stamp| stamp.step() == step)
-            };
+            let read = |step| Some(self.seen(member, step)).filter(|stamp| stamp.step() == step);
             let signature = read(step)?.signature(read(step.wrapping_sub(1))?);
             Some(Side { rank: self.members[member].0.0, signature })
         };
@@ -185,7 +266,7 @@ impl Area {
         fence(SeqCst);
         let last = self.last.get();
         let differs = |&member: &usize| {
-            let theirs = Stamp(self.stamp(member, last.step()).load(Acquire));
+            let theirs = self.seen(member, last.step());
             theirs.step() == last.step() && theirs != last
         };
         let member = (0..self.size).find(differs).filter(|_| self.mismatch.get().is_none())?;

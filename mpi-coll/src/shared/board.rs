@@ -5,15 +5,21 @@
 
 use std::future::poll_fn;
 use std::ops::Range;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::Poll;
 
 use mpi_adi::{Buffer, Device};
 
-use super::area::{Area, DEPTH, INLINE, Stamp};
+use super::area::{Area, DEPTH, INLINE};
 use crate::Team;
 use crate::call::{Call, Patience};
 use crate::memory::Run;
+
+/// Less than this is never worth a step of its own.
+pub const ONE_STEP: usize = 4 << 10;
+/// The least that a step carries of data that takes several.
+const LEAST_PIECE: usize = 16 << 10;
+/// The shortest copy for which streaming stores repay their fence.
+const STREAM_FROM: usize = 4 << 10;
 
 /// One call's use of an area. Its methods give `None` once the call is broken.
 pub struct Board<'a, T> {
@@ -74,7 +80,7 @@ impl Area {
     /// Fills part of this member's slot.
     #[inline(always)]
     pub(super) fn put(&self, room: Run, data: Buffer<'_>, skip: usize) {
-        if room.len >= 4096 && !self.crowded {
+        if room.len >= STREAM_FROM && self.survey.borrow().distance.is_far() {
             room.fill_streaming(data, skip);
         } else {
             room.fill(data, skip);
@@ -84,13 +90,11 @@ impl Area {
     /// Cuts `blocks` blocks, of at most `len` bytes, between units.
     #[inline(always)]
     pub(super) fn cut(&self, len: usize, blocks: usize, unit: usize) -> Cut {
-        /// Less than this is not worth a step of its own.
-        const LEAST: usize = 4 << 10;
-        if len * blocks <= LEAST {
+        if len * blocks <= ONE_STEP {
             return Cut { len, piece: len, blocks };
         }
         // Several steps let a reader copy while its writer does, if both have a processor.
-        let wanted = if self.crowded { len } else { (len / 4).max(LEAST / blocks) };
+        let wanted = if self.crowded { len } else { (len / 4).max(LEAST_PIECE / blocks).min(len) };
         let grain = if 64usize.is_multiple_of(unit) { 64 } else { unit };
         let most = self.slot / blocks / grain * grain;
         Cut { len, piece: wanted.next_multiple_of(grain).min(most), blocks }
@@ -123,7 +127,7 @@ impl<'a, T: Team> Board<'a, T> {
     ) -> impl Future<Output = Option<()>> {
         let Self { call, area } = *self;
         let (everyone, mut patience) = (members.len() == area.size, Patience::default());
-        let ours = if step == self.last() { area.last.get() } else { self.own_stamp(step) };
+        let ours = if step == self.last() { area.last.get() } else { area.seen(area.me, step) };
         poll_fn(move |cx| {
             while members.start < members.end {
                 let member = members.start;
@@ -131,7 +135,7 @@ impl<'a, T: Team> Board<'a, T> {
                     if expected > INLINE {
                         prefetch(area.payload(member, step, expected).start);
                     }
-                    let theirs = Stamp(area.stamp(member, step).load(Acquire));
+                    let theirs = area.seen(member, step);
                     if theirs != ours {
                         if theirs.step() == step {
                             call.break_off(area.diagnose(member, step, call.record.ranks));
@@ -151,11 +155,6 @@ impl<'a, T: Team> Board<'a, T> {
         })
     }
 
-    #[inline(always)]
-    fn own_stamp(&self, step: u32) -> Stamp {
-        Stamp(self.area.stamp(self.area.me, step).load(Relaxed))
-    }
-
     #[cold]
     fn give_up(&self) -> Option<()> {
         self.area.mismatch.set(self.call.mismatch());
@@ -171,21 +170,19 @@ impl<'a, T: Team> Board<'a, T> {
         }
         // Looking at a recent step spares the next few steps a look.
         let recent = last.wrapping_sub(1);
-        let ours = self.own_stamp(recent);
-        if (0..area.size).all(|member| area.stamp(member, recent).load(Acquire) == ours.0) {
+        let ours = area.seen(area.me, recent);
+        if (0..area.size).all(|member| area.seen(member, recent) == ours) {
             area.reached.set(recent);
             return None;
         }
         Some(last.wrapping_sub(DEPTH - 3))
     }
 
-    /// Publishes the next step.
+    /// Publishes the next step, whose payload has `len` bytes.
     #[inline(always)]
-    pub(super) fn post(&self) {
+    pub(super) fn post(&self, len: usize) {
         let (area, device) = (self.area, self.call.team.device());
-        let stamp = area.last.get().next(self.call.record.ours.signature);
-        area.stamp(area.me, stamp.step()).store(stamp.0, Release);
-        area.last.set(stamp);
+        area.publish(area.last.get().next(self.call.record.ours.signature), len);
         for (member, &(_, endpoint)) in area.members.iter().enumerate() {
             if member != area.me {
                 device.wake(endpoint);
@@ -219,7 +216,8 @@ impl<'a, T: Team> Board<'a, T> {
                     self.posted(0..area.size, step, 0).await?;
                 }
                 write(&Step { area, number: self.last().wrapping_add(1), cut, skip: written });
-                self.post();
+                self.post(cut.piece * cut.blocks);
+                area.moved(cut.piece * cut.blocks);
                 (written, ahead) = (written + cut.piece, ahead + 1);
                 continue;
             }

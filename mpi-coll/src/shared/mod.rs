@@ -2,11 +2,13 @@
 
 mod area;
 mod board;
+mod brief;
 mod moves;
 mod reductions;
 
 pub use area::{Area, MOST_RANKS};
 pub use board::Board;
+pub use brief::Brief;
 
 use crate::call::Call;
 use crate::flat::destination;

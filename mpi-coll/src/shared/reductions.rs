@@ -117,7 +117,8 @@ impl<T: Team> Board<'_, T> {
                     area.put(posted, result.into(), 0);
                 }
             }
-            self.post();
+            self.post(area.slot);
+            area.moved(size * slice);
             if let Some(round) = round.checked_sub(2) {
                 collect(last, round);
             }

@@ -1,4 +1,4 @@
-//! Finds out whether a ring's reader shares a cache with its writer.
+//! Finds out whether a reader of shared memory shares a cache with its writer.
 //!
 //! A virtual machine misreports its topology and moves its cores, so this keeps measuring. The
 //! yardstick is a load that a producer must make anyway, of a line that the consumer has written.
@@ -12,6 +12,7 @@ const MOST_NANOS: u16 = 400;
 /// A clock that is slower to read than this cannot time a load.
 const SLOW_CLOCK: Duration = Duration::from_nanos(150);
 
+/// A running measurement of how far away another core is.
 #[derive(Default)]
 pub struct Distance {
     /// The latest samples in nanoseconds, and their median.
@@ -20,6 +21,7 @@ pub struct Distance {
 }
 
 impl Distance {
+    /// Whether it shares no cache with this one.
     #[inline(always)]
     pub fn is_far(&self) -> bool {
         self.nanos > FAR_NANOS
