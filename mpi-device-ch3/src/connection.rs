@@ -117,6 +117,14 @@ impl Connections {
         &self.backlogged
     }
 
+    /// The frames sent over networks less those received, wrapping.
+    pub fn network_balance(&self) -> u64 {
+        self.table.iter().flatten().fold(0, |sum, connection| match connection.link {
+            Link::Network { balance, .. } => sum.wrapping_add(balance),
+            Link::Shared(_) => sum,
+        })
+    }
+
     /// Forgets the backlogged connections on which nothing waits any more.
     pub fn prune(&mut self) {
         self.backlogged.retain(|peer| {

@@ -15,6 +15,7 @@ use crate::helper::Helper;
 use crate::lane::Lane;
 use crate::operation::lane_of;
 use crate::peers::Peers;
+use crate::stall::Stalls;
 use crate::tasks::Tasks;
 
 /// How often a blocking receive looks at its sender's ring alone: for a microsecond or two.
@@ -29,6 +30,7 @@ pub struct Ch3 {
     pub(crate) peers: Arc<Peers>,
     pub(crate) tasks: Tasks,
     pub(crate) helper: Helper,
+    pub(crate) stalls: Stalls,
     me: Endpoint,
     direct_looks: u32,
     threaded: bool,
@@ -65,6 +67,7 @@ impl Ch3 {
             peers: peers.clone(),
             tasks: Tasks::default(),
             helper: Helper::default(),
+            stalls: Stalls::default(),
             threaded,
             this: this.clone(),
         })

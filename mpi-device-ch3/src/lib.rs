@@ -21,9 +21,11 @@ mod receive;
 mod rendezvous;
 mod send;
 mod shortcut;
+mod stall;
 mod tasks;
 
 pub use device::Ch3;
 pub use matching::Matcher;
 pub use mpi_netmod_tcp::SETTINGS as TCP_SETTINGS;
 pub use open::SETTINGS;
+pub use stall::{Stall, Waiting};

@@ -17,6 +17,8 @@ pub enum Link {
         netmod: Arc<dyn Netmod>,
         peer: Endpoint,
         max_payload: usize,
+        /// The frames sent less those received, wrapping.
+        balance: u64,
     },
 }
 
@@ -30,7 +32,12 @@ impl Link {
         };
         // If the peer is lost, the card names its host, and the launcher may be out of reach by then.
         _ = peers.network.book.card(peer);
-        Self::Network { netmod: netmod.clone(), peer, max_payload: netmod.max_payload() }
+        Self::Network {
+            netmod: netmod.clone(),
+            peer,
+            max_payload: netmod.max_payload(),
+            balance: 0,
+        }
     }
 
     #[inline(always)]
@@ -89,10 +96,12 @@ impl Link {
         match self {
             // SAFETY: the caller's promise.
             Self::Shared(sender) => unsafe { sender.try_send(header, data, skip, len) },
-            // SAFETY: the caller's promise.
-            Self::Network { netmod, peer, .. } => unsafe {
-                netmod.try_send(*peer, header, data, skip, len)
-            },
+            Self::Network { netmod, peer, balance, .. } => {
+                // SAFETY: the caller's promise.
+                let sent = unsafe { netmod.try_send(*peer, header, data, skip, len) };
+                *balance = balance.wrapping_add(sent.into());
+                sent
+            }
         }
     }
 

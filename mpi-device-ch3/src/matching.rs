@@ -77,6 +77,16 @@ impl<R, M> Matcher<R, M> {
         self.unexpected.find_covered_by(pattern).map(|position| self.unexpected.get(position))
     }
 
+    /// The posted receives, oldest first.
+    pub fn posted(&self) -> impl Iterator<Item = (Pattern, &R)> {
+        self.posted.iter().map(|(_, pattern, receive)| (pattern, receive))
+    }
+
+    /// The unexpected messages, oldest first.
+    pub fn unexpected(&self) -> impl Iterator<Item = (Pattern, &M)> {
+        self.unexpected.iter().map(|(_, key, message)| (key, message))
+    }
+
     /// Whether any receive is posted.
     #[inline(always)]
     pub fn has_posted(&self) -> bool {

@@ -123,6 +123,10 @@ impl Operations {
         (same && operation.stage != Stage::Vacant && !operation.released).then_some(Slot(slot))
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Operation> {
+        self.table.iter()
+    }
+
     pub fn token(&self, slot: Slot) -> Token {
         Token(u64::from(self[slot].serial) << 32 | u64::from(slot.0))
     }

@@ -5,6 +5,7 @@ use mpi_handles::BiasedGuard;
 use mpi_shm::{Look, Patience, Temper};
 
 use crate::lane::Lane;
+use crate::stall::Vigil;
 use crate::{Ch3, active};
 
 /// A thread that is kept busy, or only tests, still takes the other lanes this often.
@@ -95,14 +96,17 @@ impl Ch3 {
     #[inline(always)]
     pub(crate) fn wait_on<T>(&self, lane: usize, mut ready: impl FnMut() -> Option<T>) -> T {
         let temper = if self.peers.crowded { Temper::Crowded } else { Temper::Eager };
-        let (mut patience, mut idle) = (Patience::new(temper), false);
+        let (mut patience, mut idle, mut vigil) = (Patience::new(temper), false, None);
         loop {
             if let Some(value) = ready() {
                 return value;
             }
+            if let Some(ticket) = patience.ticket() {
+                Vigil::keep(&mut vigil, self, ticket);
+            }
             idle = !self.wait_a_little(lane, &mut patience, idle);
             if !idle {
-                patience = Patience::new(temper);
+                (patience, vigil) = (Patience::new(temper), None);
             }
         }
     }

@@ -8,6 +8,7 @@ mod names;
 mod secret;
 mod server;
 mod spawn;
+mod stall;
 mod value;
 mod wire;
 
@@ -19,3 +20,4 @@ pub use names::{NameAction, NameRequest, NameStore};
 pub use secret::Secret;
 pub use server::{Event, Job, Server, Stage};
 pub use spawn::{Program, Spawn};
+pub use stall::{Item, Queue, Stall, View};

@@ -6,7 +6,7 @@ use std::mem::take;
 use crate::spawn::Draft;
 use crate::value::{self, Limits};
 use crate::wire::{Line, MAX_LINE, escape};
-use crate::{Error, Mapping, NameRequest, Result, Secret, Spawn};
+use crate::{Error, Mapping, NameRequest, Result, Secret, Spawn, Stall, View};
 
 /// The most bytes in one job's key-value space.
 const MAX_STORED: usize = 1 << 30;
@@ -68,6 +68,10 @@ pub enum Event {
     Spawn(Spawn),
     /// Carry the request out, then send the rank [`NameRequest::reply`].
     Name(NameRequest),
+    /// The rank has waited long; send it [`Stall::reply`].
+    Stall(Stall),
+    /// What a stalled rank waits for.
+    View(View),
     /// The rank broke the protocol; all else that it sends is ignored.
     Violation(Error),
 }
@@ -194,6 +198,8 @@ impl Server {
                 self.settle_barrier();
                 reply("cmd=finalize_ack rc=0\n".into())
             }
+            "ferry_stall" => Event::Stall(Stall::decode(line)?),
+            "ferry_view" => Event::View(View::decode(line)?),
             "abort" => Event::Abort(line.number("exitcode").unwrap_or(1)),
             _ => Event::Name(NameRequest::decode(line)?),
         };

@@ -20,6 +20,13 @@ pub struct Armed {
     settled: bool,
 }
 
+impl Armed {
+    /// Names this sleep, once no wake-up can have been missed.
+    pub fn ticket(&self) -> Option<u32> {
+        self.settled.then_some(self.value)
+    }
+}
+
 impl Bell {
     /// Wakes every sleeper. Call it after storing what they look for.
     #[inline(always)]
@@ -34,6 +41,11 @@ impl Bell {
     #[inline(always)]
     pub fn is_armed(&self) -> bool {
         self.0.load(Relaxed) & 1 == 1
+    }
+
+    /// Whether it has not rung since a sleeper got this ticket.
+    pub fn still_holds(&self, ticket: u32) -> bool {
+        self.0.load(Acquire) == ticket
     }
 
     #[cold]

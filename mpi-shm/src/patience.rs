@@ -71,6 +71,15 @@ impl Patience {
         matches!(self.phase, Phase::Asleep(_))
     }
 
+    /// While the waiter is fast asleep, a number that stays the same until the bell rings.
+    #[inline(always)]
+    pub fn ticket(&self) -> Option<u32> {
+        match &self.phase {
+            Phase::Asleep(armed) => armed.ticket(),
+            _ => None,
+        }
+    }
+
     /// Passes a little time after a look that found nothing: more, the longer that has gone on.
     #[inline(always)]
     pub fn rest(&mut self, bell: &Bell) -> Look {

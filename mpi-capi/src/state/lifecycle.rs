@@ -80,6 +80,11 @@ pub fn world() -> Option<&'static World> {
     WORLD.get()
 }
 
+/// Whether anything but the World Model is open.
+pub fn uses_sessions() -> bool {
+    is_finalized() || USERS.load(Acquire) > usize::from(world().is_some())
+}
+
 pub fn is_finalized() -> bool {
     FINALIZED.load(Acquire)
 }
@@ -136,6 +141,7 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
     };
     let bootstrap: Arc<dyn Bootstrap> = launcher.clone();
     let device = device::open(bootstrap.clone(), &settings, thread_level)?;
+    super::stalls::watch(&device, &settings)?;
     Process::new(device, Startup { bootstrap, settings, thread_level, job })
 }
 

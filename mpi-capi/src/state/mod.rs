@@ -13,6 +13,7 @@ mod ops;
 mod pools;
 mod requests;
 pub mod settings;
+mod stalls;
 mod threadcomms;
 
 pub use attributes::*;
@@ -30,5 +31,8 @@ pub type Comm = mpi_core::Comm<Device>;
 pub type Process = mpi_core::Process<Device>;
 pub type Session = mpi_core::Session<Device>;
 
-const HANDLE_SETTINGS: &[mpi_adi::Declaration] =
-    &[INITIAL_ERRHANDLER.declaration, leaks::REPORT_LEAKS.declaration];
+const HANDLE_SETTINGS: &[mpi_adi::Declaration] = &[
+    INITIAL_ERRHANDLER.declaration,
+    leaks::REPORT_LEAKS.declaration,
+    stalls::DETECT_DEADLOCK.declaration,
+];

@@ -4,6 +4,7 @@ use mpi_adi::{Device, Endpoint, Envelope, Event, Grant, Header, Netmod, Pattern,
 
 use crate::Ch3;
 use crate::lane::Protocol;
+use crate::link::Link;
 use crate::operation::{Slot, Stage, Token};
 use crate::packet::Packet;
 
@@ -32,6 +33,9 @@ impl Protocol {
     fn on_frame(&mut self, from: Endpoint, header: Header, payload: &[u8]) {
         if !Packet::decode(header).is_some_and(|packet| self.is_sound(from, packet, payload)) {
             self.reject(from);
+        }
+        if let Link::Network { balance, .. } = &mut self.connections.to(from).link {
+            *balance = balance.wrapping_sub(1);
         }
         // A frame cannot be left in the network.
         self.completed = false;

@@ -6,8 +6,8 @@ mod other_jobs;
 mod transports;
 mod watcher;
 
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use mpi_adi::{Bootstrap, Card, Netmod, Reach, Result, Settings, error};
@@ -26,6 +26,8 @@ const PACE_ALONE: u32 = 0;
 
 pub struct Network {
     pace: AtomicU32,
+    /// Whether this rank has ever offered itself to another job, or learnt of one.
+    sociable: AtomicBool,
     open: OnceLock<Open>,
     /// Held while it is opened.
     settings: Mutex<Settings>,
@@ -41,6 +43,7 @@ impl Network {
     pub fn new(bootstrap: &Arc<dyn Bootstrap>, settings: &Settings) -> Self {
         Self {
             pace: PACE_WITHOUT.into(),
+            sociable: false.into(),
             open: OnceLock::new(),
             settings: settings.clone().into(),
             book: Arc::new(Book::new(bootstrap.clone())),
@@ -56,6 +59,10 @@ impl Network {
     #[inline(always)]
     pub fn netmod(&self) -> Option<&Arc<dyn Netmod>> {
         self.open.get().map(|open| &open.netmod)
+    }
+
+    pub fn knows_other_jobs(&self) -> bool {
+        self.sociable.load(Relaxed)
     }
 
     /// Makes the next arrival ring the bell. Call it before each nap.
@@ -82,7 +89,7 @@ impl Peers {
 
     /// Opens the network if need be, and returns this rank's card.
     fn listen(self: &Arc<Self>, reach: Reach) -> Result<Card> {
-        let Network { pace, open, settings, book } = &self.network;
+        let Network { pace, open, settings, book, .. } = &self.network;
         let settings = settings.lock().expect("no holder panics");
         let secret = self.bootstrap.secret()?;
         let Open { netmod, .. } = match open.get() {

@@ -1,5 +1,7 @@
 //! The `OtherJobs` trait, as dispatch to the book and the netmod.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use mpi_adi::{Card, Directory, Endpoint, OtherJobs, ProcessName, Reach, Result, Secret};
 
 use crate::Ch3;
@@ -14,6 +16,7 @@ impl OtherJobs for Ch3 {
     }
 
     fn card(&self) -> Result<Card> {
+        self.peers.network.sociable.store(true, Relaxed);
         self.peers.listen(Reach::Network)
     }
 
@@ -26,6 +29,7 @@ impl OtherJobs for Ch3 {
     fn learn(&self, card: Card) -> Option<Endpoint> {
         let (peer, network) = (self.endpoint_of(card.contact.name)?, &self.peers.network);
         if network.book.is_foreign(peer) {
+            network.sociable.store(true, Relaxed);
             network.book.learn(peer, card);
             network.netmod()?.revive(peer);
         }

@@ -102,6 +102,12 @@ impl Connection {
         Ok(())
     }
 
+    /// Sends a command that has no reply, never into the middle of another thread's request.
+    pub(super) fn tell(&self, command: &str) -> Result<()> {
+        let _turn = self.replies.lock().unwrap_or_else(PoisonError::into_inner);
+        self.send(command.as_bytes())
+    }
+
     /// Sends a request and returns the reply, which must be the command `reply`.
     pub(super) fn ask(&self, request: impl AsRef<[u8]>, reply: &str) -> Result<Line> {
         let mut replies = self.replies.lock().unwrap_or_else(PoisonError::into_inner);

@@ -14,7 +14,7 @@ use self::connection::Connection;
 use self::discovery::Environment;
 use self::dynamic::Deputy;
 use self::pmix::Pmix;
-use crate::{Error, Facts, Mapping, NameStore, Result, Secret};
+use crate::{Error, Facts, Mapping, NameStore, Result, Secret, Stall, View};
 
 /// One rank's line to its launcher. Threads may share it; their requests take turns.
 #[derive(Debug)]
@@ -174,6 +174,18 @@ impl Client {
     /// was [spawned](Self::spawn) count as rank 0's.
     pub fn get(&self, owner: u32, key: &str) -> Result<Option<Vec<u8>>> {
         self.launcher.get(owner, key)
+    }
+
+    /// Tells Ferry's `mpiexec` that this rank has waited long and, if asked, for what.
+    /// Other launchers are told nothing.
+    pub fn report_stall(&self, stall: Stall, view: impl FnOnce() -> View) -> Result<()> {
+        let Some(connection) = self.connection().filter(|connection| connection.ours) else {
+            return Ok(());
+        };
+        if connection.demand(stall.request(), "ferry_stall_result")?.number("describe")? {
+            connection.tell(&view().request())?;
+        }
+        Ok(())
     }
 
     /// Tells the launcher that this rank may exit. Without it, the rank's exit fails the job.

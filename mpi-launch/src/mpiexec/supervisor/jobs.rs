@@ -2,16 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{IsTerminal, stdin};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use mpi_pmi::{Client, Event, Mapping, Server, Spawn, Stage};
+use mpi_pmi::{Client, Event, Mapping, Server, Spawn, Stage, Stall, View};
 use nix::sys::signal::Signal;
 
 use super::Supervisor;
+use super::diagnosis::explain;
 use super::ending::Cause;
 use super::input::Forwarder;
 use super::placement::place;
 use super::sites::HERE;
+use super::stalls::{Verdict, Watch};
 use crate::host::{Binding, Policy, usable_cpus};
 use crate::message::{Exit, Input, Order, Peer, Refusal, Report, Start};
 use crate::request::Section;
@@ -31,6 +34,7 @@ pub struct Job {
     joined: bool,
     /// A rank that ended without ever joining, which is a failure if any other joins.
     absent: Option<u32>,
+    stalls: Watch,
 }
 
 impl Job {
@@ -39,6 +43,7 @@ impl Job {
         sites.iter().for_each(|&site| *running.entry(site).or_default() += 1);
         let starting = running.keys().copied().collect();
         Self {
+            stalls: Watch::new(sites.len(), Instant::now()),
             server,
             sites,
             starting,
@@ -65,7 +70,7 @@ impl Job {
 }
 
 /// "rank 3", or "ranks 0-3, 8".
-fn name_ranks(ranks: &[u32]) -> String {
+pub(super) fn name_ranks(ranks: &[u32]) -> String {
     let run = |run: &[u32]| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),
@@ -251,6 +256,11 @@ impl Supervisor {
                     let outcome = self.names.serve(&request);
                     self.reply(peer, request.reply(&outcome));
                 }
+                Event::Stall(stall) => {
+                    let describe = self.job(peer.job).stalls.hear(rank, stall, Instant::now());
+                    self.reply(peer, Stall::reply(describe));
+                }
+                Event::View(view) => self.take_view(peer, view),
                 Event::Violation(error) => {
                     self.blame(peer, Cause::Surrender, 1, &format!("made a {error}"))
                 }
@@ -259,6 +269,15 @@ impl Supervisor {
         let job = self.job(from.job);
         job.joined |= job.server.stage(from.rank) != Stage::Silent;
         self.check_attendance(from.job);
+    }
+
+    fn take_view(&mut self, peer: Peer, view: View) {
+        let Some((verdict, views)) = self.job(peer.job).stalls.see(peer.rank, view) else { return };
+        let (of_job, lines) = (of_job(peer.job), explain(&views));
+        match verdict {
+            Verdict::Deadlock => self.fail(Cause::Surrender, 1, &format!("deadlock: every rank{of_job} waits, and no message is on its way{lines}")),
+            Verdict::Standstill => self.output.say(&format!("every rank{of_job} has stood still for a while; going on, since another thread may yet send{lines}")),
+        }
     }
 
     fn check_attendance(&mut self, id: u32) {

@@ -1,5 +1,6 @@
 //! The event loop of the `mpiexec` that the user started.
 
+mod diagnosis;
 mod ending;
 mod input;
 mod jobs;
@@ -8,6 +9,7 @@ mod parent;
 mod placement;
 mod recipe;
 mod sites;
+mod stalls;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{ErrorKind, IsTerminal, stdin};

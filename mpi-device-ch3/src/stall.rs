@@ -1,0 +1,151 @@
+//! Tells an observer about waits that go on and on, so that a deadlock can be proven.
+//!
+//! Whatever could end a wait rings the rank's bell. So a thread that has slept since the bell last
+//! rang, and whose every look since has found nothing, can be freed only by something still to come.
+
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use mpi_adi::{Endpoint, Pattern};
+
+use crate::Ch3;
+use crate::operation::Stage;
+
+/// The time before and between reports. A large job stretches it, to spare its launcher.
+const INTERVAL: Duration = Duration::from_millis(400);
+const INTERVAL_PER_RANK: Duration = Duration::from_micros(500);
+
+/// The state of a rank in which some thread has waited long with nothing happening.
+#[derive(Clone, Copy, Debug)]
+pub struct Stall {
+    /// Changes whenever anything happens.
+    pub epoch: u64,
+    /// How many threads wait so.
+    pub threads: usize,
+    /// Whether the rank has dealt with other jobs, which could end the wait.
+    pub knows_other_jobs: bool,
+    /// The frames sent over networks less those received, wrapping. With nothing in flight, the
+    /// sum over a job is zero.
+    pub balance: u64,
+}
+
+/// An entry of a rank's queues.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waiting {
+    /// A receive that nothing has matched, and its source unless any will do.
+    Receive(Option<Endpoint>, Pattern),
+    /// A send that waits for its receiver.
+    Send(Endpoint, Pattern),
+    /// A message that no receive has matched.
+    Unexpected(Endpoint, Pattern),
+}
+
+#[derive(Default)]
+pub struct Stalls {
+    observer: OnceLock<fn(&Ch3, Stall)>,
+    census: Mutex<Census>,
+}
+
+/// The threads that have stalled since the bell last rang.
+#[derive(Default)]
+struct Census {
+    ticket: u32,
+    threads: usize,
+    epoch: u64,
+}
+
+impl Stalls {
+    fn census(&self) -> MutexGuard<'_, Census> {
+        self.census.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// One thread's unbroken sleep.
+pub struct Vigil<'a> {
+    device: &'a Ch3,
+    ticket: u32,
+    due: Instant,
+    counted: bool,
+}
+
+impl<'a> Vigil<'a> {
+    /// Call it before each nap, with the ticket of the sleep.
+    #[cold]
+    pub fn keep(vigil: &mut Option<Self>, device: &'a Ch3, ticket: u32) {
+        let Some(observer) = device.stalls.observer.get() else { return };
+        let (now, interval) =
+            (Instant::now(), INTERVAL.max(INTERVAL_PER_RANK * device.peers.hosts.len() as u32));
+        vigil.take_if(|vigil| vigil.ticket != ticket);
+        let vigil = vigil.get_or_insert_with(|| Self {
+            device,
+            ticket,
+            due: now + interval,
+            counted: false,
+        });
+        if now >= vigil.due {
+            vigil.due = now + interval;
+            vigil.count().into_iter().for_each(|stall| observer(device, stall));
+        }
+    }
+
+    fn count(&mut self) -> Option<Stall> {
+        let (Ch3 { lanes, peers, .. }, mut census) = (self.device, self.device.stalls.census());
+        if !peers.bell().still_holds(self.ticket) {
+            return None;
+        }
+        if census.ticket != self.ticket {
+            (census.ticket, census.threads) = (self.ticket, 0);
+        }
+        if !std::mem::replace(&mut self.counted, true) {
+            census.threads += 1;
+            census.epoch += 1;
+        }
+        let (epoch, threads) = (census.epoch, census.threads);
+        drop(census);
+        // A transfer that a slow network is carrying shows no sign until it ends.
+        let lane = lanes[0].lock();
+        let in_transit =
+            lane.protocol.operations.iter().any(|operation| operation.stage == Stage::Lent);
+        let (balance, knows_other_jobs) =
+            (lane.protocol.connections.network_balance(), peers.network.knows_other_jobs());
+        (!in_transit).then_some(Stall { epoch, threads, knows_other_jobs, balance })
+    }
+}
+
+impl Drop for Vigil<'_> {
+    fn drop(&mut self) {
+        if self.counted {
+            let mut census = self.device.stalls.census();
+            census.threads -= usize::from(census.ticket == self.ticket);
+            census.epoch += 1;
+        }
+    }
+}
+
+impl Ch3 {
+    /// Has `observer` called, a few times a second, by each thread that has stalled. The first
+    /// observer stays.
+    pub fn observe_stalls(&self, observer: fn(&Ch3, Stall)) {
+        self.stalls.observer.get_or_init(|| observer);
+    }
+
+    /// Shows each entry of the queues to `each`, which must not call the device.
+    pub fn inspect_queues(&self, mut each: impl FnMut(Waiting)) {
+        for lane in &self.lanes {
+            let lane = lane.lock();
+            let (matcher, operations) = (&lane.protocol.matcher, &lane.protocol.operations);
+            for (pattern, slot) in matcher.posted() {
+                each(Waiting::Receive(pattern.source().map(|_| operations[*slot].peer), pattern));
+            }
+            for send in operations
+                .iter()
+                .filter(|send| matches!(send.stage, Stage::Queued(_) | Stage::Unanswered))
+            {
+                each(Waiting::Send(send.peer, Pattern::exactly(&send.result.envelope)));
+            }
+            matcher
+                .unexpected()
+                .for_each(|(key, arrival)| each(Waiting::Unexpected(arrival.from, key)));
+        }
+    }
+}

@@ -1,0 +1,23 @@
+# mpi:
+# A deadlock ends the job with a report, and a program that is only slow is left alone.
+source "$TESTS/check.sh"
+mpicc -g -pthread "$TESTS/launch/programs/stalls.c" -o stalls
+
+# The cases mostly sleep, so they run side by side.
+cases=()
+aside() {
+    "$@" &
+    cases+=($!)
+}
+
+aside ends 1 'deadlock*rank 0: in MPI_Recv at *stalls.c:[1-9]*, receiving from rank 1 (tag 5, MPI_COMM_WORLD)*cycle: rank 0 waits for rank 1, which waits for rank 0*near miss: rank 1 sent tag 4; rank 0 waits for tag 5' \
+    mpiexec -n 2 ./stalls wrong-tag
+aside ends 1 'deadlock*rank 0: in MPI_Send*sending to rank 1 (tag 0, MPI_COMM_WORLD)*rank 1: in MPI_Send' \
+    mpiexec -launcher fork -hosts a,b -n 2 ./stalls both-send
+aside ends 1 'deadlock*rank 0: in MPI_Recv*from any rank*ranks 1-3: in MPI_Finalize' \
+    mpiexec -n 4 ./stalls left-behind
+aside prints finished mpiexec -n 2 ./stalls slow-rank
+aside prints finished mpiexec -n 2 ./stalls stopped-rank
+aside ends 0 'has stood still*rank 1: in MPI_Recv*finished' mpiexec -n 2 ./stalls late-thread
+aside ends 124 'time limit' env FERRY_DETECT_DEADLOCK=off MPIEXEC_TIMEOUT=4 mpiexec -n 2 ./stalls wrong-tag
+for case in "${cases[@]}"; do wait "$case"; done

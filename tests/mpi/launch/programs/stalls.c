@@ -1,0 +1,76 @@
+// Programs that wait for long: some for ever, and some not.
+#include <mpi.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static int rank;
+static char large[1 << 20];
+
+static void receive(int from, int tag) {
+    MPI_Recv(NULL, 0, MPI_INT, from, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void send(int to, int tag) { MPI_Send(NULL, 0, MPI_INT, to, tag, MPI_COMM_WORLD); }
+
+static void *send_late(void *unused) {
+    sleep(16);
+    send(1, 0);
+    return unused;
+}
+
+// Rank 0's message lies in rank 1's ring while rank 1 is stopped in its receive.
+static void stop_rank(void) {
+    int pid = getpid();
+    MPI_Bcast(&pid, 1, MPI_INT, 1, MPI_COMM_WORLD);
+    if (rank == 1) {
+        receive(0, 0);
+        send(0, 0);
+        return;
+    }
+    sleep(2);
+    kill(pid, SIGSTOP);
+    if (fork() == 0) {
+        sleep(4);
+        _exit(kill(pid, SIGCONT));
+    }
+    send(1, 0);
+    receive(1, 0);
+}
+
+int main(int argc, char **argv) {
+    const char *name = argv[argc - 1];
+    int threads = strcmp(name, "late-thread") == 0, provided;
+    MPI_Init_thread(NULL, NULL, threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (strcmp(name, "wrong-tag") == 0) {
+        if (rank == 1)
+            send(0, 4);
+        receive(1 - rank, 5);
+    } else if (strcmp(name, "both-send") == 0) {
+        MPI_Send(large, sizeof large, MPI_BYTE, 1 - rank, 0, MPI_COMM_WORLD);
+    } else if (strcmp(name, "left-behind") == 0) {
+        if (rank == 0)
+            receive(MPI_ANY_SOURCE, 0);
+    } else if (strcmp(name, "slow-rank") == 0) {
+        if (rank == 1)
+            sleep(5);
+        MPI_Barrier(MPI_COMM_WORLD);
+    } else if (strcmp(name, "stopped-rank") == 0) {
+        stop_rank();
+    } else {
+        pthread_t thread;
+        if (rank == 0)
+            pthread_create(&thread, NULL, send_late, NULL);
+        receive(1 - rank, 0);
+        if (rank == 0)
+            pthread_join(thread, NULL);
+        else
+            send(0, 0);
+    }
+    MPI_Finalize();
+    if (rank == 0)
+        puts("finished");
+}
