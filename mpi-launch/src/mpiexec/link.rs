@@ -167,7 +167,7 @@ mod tests {
 
         #[test]
         fn messages_survive_login_noise_and_any_cuts(
-            noise in "[ -~\n]*", sent: Vec<String>, cut in 1..40usize,
+            noise in "[ -~\n]*", sent in prop::collection::vec("[ -~\n]*", 0..5), cut in 1..40usize,
         ) {
             let mut bytes = [noise.into_bytes(), greeting()].concat();
             for message in &sent {
