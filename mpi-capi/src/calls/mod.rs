@@ -19,6 +19,7 @@ pub mod p2p;
 pub mod requests;
 pub mod sessions;
 pub mod statuses;
+pub mod streams;
 pub mod threadcomms;
 pub mod tool;
 pub mod topologies;

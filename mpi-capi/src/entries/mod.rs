@@ -23,6 +23,7 @@ mod p2p;
 mod requests;
 mod sessions;
 mod statuses;
+mod streams;
 mod threadcomms;
 mod tool;
 mod topologies;

@@ -1665,6 +1665,7 @@ unsafe extern "C" fn PMPI_Psend_init(
                 .argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
+            let info = edge::info(info).argument("info")?;
             let request = edge::result(request).argument("request")?;
             let request_value = chapter::psend_init(
                 buf,
@@ -1706,6 +1707,7 @@ unsafe extern "C" fn PMPI_Precv_init(
                 .argument("buf")?;
             let source = edge::source(source, &comm).argument("source")?;
             let tag = edge::tag(tag).argument("tag")?;
+            let info = edge::info(info).argument("info")?;
             let request = edge::result(request).argument("request")?;
             let request_value = chapter::precv_init(
                 buf,
@@ -1747,6 +1749,7 @@ unsafe extern "C" fn PMPI_Psend_init(
                 .argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
+            let info = edge::info(info).argument("info")?;
             let request = edge::result(request).argument("request")?;
             let request_value = chapter::psend_init(
                 buf,
@@ -1788,6 +1791,7 @@ unsafe extern "C" fn PMPI_Psend_init_c(
                 .argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
+            let info = edge::info(info).argument("info")?;
             let request = edge::result(request).argument("request")?;
             let request_value = chapter::psend_init(
                 buf,
@@ -1829,6 +1833,7 @@ unsafe extern "C" fn PMPI_Precv_init(
                 .argument("buf")?;
             let source = edge::source(source, &comm).argument("source")?;
             let tag = edge::tag(tag).argument("tag")?;
+            let info = edge::info(info).argument("info")?;
             let request = edge::result(request).argument("request")?;
             let request_value = chapter::precv_init(
                 buf,
@@ -1870,6 +1875,7 @@ unsafe extern "C" fn PMPI_Precv_init_c(
                 .argument("buf")?;
             let source = edge::source(source, &comm).argument("source")?;
             let tag = edge::tag(tag).argument("tag")?;
+            let info = edge::info(info).argument("info")?;
             let request = edge::result(request).argument("request")?;
             let request_value = chapter::precv_init(
                 buf,

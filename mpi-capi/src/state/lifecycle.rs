@@ -125,6 +125,7 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
     if LAUNCHER.get().is_some() {
         return Err(error!(Other, "an earlier attempt to start MPI failed"));
     }
+    super::twin::check()?;
     let launcher = Arc::new(Client::from_env()?);
     let launcher = LAUNCHER.get_or_init(|| launcher);
     let (job, settings) = (JobId::named(&launcher.facts().job), settings::fix());

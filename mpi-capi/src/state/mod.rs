@@ -15,6 +15,7 @@ mod requests;
 pub mod settings;
 mod stalls;
 mod threadcomms;
+mod twin;
 
 pub use attributes::*;
 pub use datatypes::*;

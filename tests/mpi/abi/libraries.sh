@@ -25,3 +25,16 @@ int main(int argc, char **argv) {
 END
 mpicc names.c -o names -ldl
 ./names libmpi{,ch}{,fort,cxx}.so.12
+
+cat >twice.c <<'END'
+#include <dlfcn.h>
+#include <mpi.h>
+#include <stddef.h>
+int main(void) {
+    MPI_Init(NULL, NULL);
+    int (*init)(int *, char ***) = dlsym(dlopen("libmpi_abi.so.1", RTLD_NOW), "MPI_Init");
+    return init(NULL, NULL);
+}
+END
+mpicc twice.c -o twice -ldl
+ends 62 "MPI_Init: MPI already runs in libmpi.so.12" ./twice

@@ -26,7 +26,7 @@ pub unsafe fn psend_init(
     dest: Destination,
     tag: Tag,
     comm: &Comm,
-    _hints: abi::Info,
+    _hints: mpi_core::Info,
 ) -> Result<Request> {
     // SAFETY: the chapter's contract.
     unsafe { comm.partitioned_send_raw(buf, partitions, dest, tag) }
@@ -38,7 +38,7 @@ pub unsafe fn precv_init(
     source: Source,
     tag: Tag,
     comm: &Comm,
-    _hints: abi::Info,
+    _hints: mpi_core::Info,
 ) -> Result<Request> {
     // SAFETY: the chapter's contract.
     unsafe { comm.partitioned_receive_raw(buf, partitions, source, tag) }
