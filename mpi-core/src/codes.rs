@@ -108,3 +108,21 @@ impl ErrorCodes {
             .ok_or_else(|| error!(Arg, "{code} is not an error code that the program added"))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_class_goes_only_after_its_codes_and_strings() {
+        let mut codes = ErrorCodes::new(100);
+        let class = codes.add_class().unwrap();
+        let code = codes.add_code(class).unwrap();
+        assert_eq!((class, code, codes.class(code)), (101, 102, Some(class)));
+        assert!(codes.add_code(code).is_err() && codes.remove_code(class).is_err());
+        codes.add_string(code, "torn").unwrap();
+        assert!(codes.remove_class(class).is_err() && codes.remove_code(code).is_err());
+        codes.remove_string(code).and(codes.remove_code(code)).and(codes.remove_class(class)).unwrap();
+        assert_eq!((codes.last_used(), codes.text(code)), (100, None));
+    }
+}

@@ -18,6 +18,7 @@ mod process;
 mod relay;
 pub mod request;
 mod session;
+mod thread_job;
 mod threadcomm;
 mod topology;
 
@@ -31,6 +32,7 @@ pub use hints::MEMORY_KINDS_KEY;
 pub use info::Info;
 pub use process::{JobId, Process, Startup, ThreadLevel};
 pub use session::Session;
+pub use thread_job::ThreadJob;
 pub use topology::{Axis, Cartesian, Edge, Graph, Layout, Link, Topology, balance_dims};
 
 /// The settings that this crate reads.
