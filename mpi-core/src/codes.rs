@@ -122,7 +122,11 @@ mod tests {
         assert!(codes.add_code(code).is_err() && codes.remove_code(class).is_err());
         codes.add_string(code, "torn").unwrap();
         assert!(codes.remove_class(class).is_err() && codes.remove_code(code).is_err());
-        codes.remove_string(code).and(codes.remove_code(code)).and(codes.remove_class(class)).unwrap();
+        codes
+            .remove_string(code)
+            .and(codes.remove_code(code))
+            .and(codes.remove_class(class))
+            .unwrap();
         assert_eq!((codes.last_used(), codes.text(code)), (100, None));
     }
 }

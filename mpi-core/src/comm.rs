@@ -19,7 +19,7 @@ pub struct Comm<D: Device>(pub(crate) Arc<CommState<D>>);
 /// What a send reads comes first, and shares a cache line.
 #[repr(C)]
 pub(crate) struct CommState<D: Device> {
-    pub runtime: Arc<Runtime<D>>,
+    device: Arc<D>,
     /// A nonblocking duplicate learns its context after it is made, and before it is used.
     pub context: AtomicU64,
     /// The group that ranks in calls refer to.
@@ -28,6 +28,7 @@ pub(crate) struct CommState<D: Device> {
     pub handle: AtomicU32,
     /// The local group of an intercommunicator.
     pub local: Option<Group>,
+    pub runtime: Arc<Runtime<D>>,
     pub session: Option<Session<D>>,
     pub team: mpi_coll::TeamState,
     pub send_buffer: crate::p2p::SendBuffer,
@@ -79,6 +80,7 @@ impl<D: Device> Comm<D> {
     ) -> Self {
         let Shape { peers, rank, local, topology, inboxes } = shape;
         Self(Arc::new(CommState {
+            device: runtime.device.clone(),
             runtime: runtime.clone(),
             context: AtomicU64::new(lease.context().0),
             peers,
@@ -111,7 +113,7 @@ impl<D: Device> Comm<D> {
     /// The device that carries its messages.
     #[inline(always)]
     pub fn device(&self) -> &D {
-        &self.0.runtime.device
+        &self.0.device
     }
 
     /// The settings of this rank.

@@ -5,13 +5,19 @@ use std::thread;
 
 use mpi_adi::{ContextId, Device, Endpoint, ErrorClass, Rank, Result, Tag};
 use mpi_coll::Team;
-use mpi_core::{Axis, Cartesian, Edge, Group, Info, Layout, Likeness, Link, Resource, Session, Sharing, ThreadJob};
+use mpi_core::{
+    Axis, Cartesian, Edge, Group, Info, Layout, Likeness, Link, Resource, Session, Sharing,
+    ThreadJob,
+};
 use mpi_device_ch3::Ch3;
 
 type Comm = mpi_core::Comm<Ch3>;
 
-fn run<T: Send>(ranks: usize, body: impl Fn(&mpi_core::Process<Ch3>) -> Result<T> + Sync) -> Vec<T> {
-    ThreadJob::new(ranks).run(Ch3::open, body)
+fn run<T: Send>(
+    ranks: usize,
+    body: impl Fn(&mpi_core::Process<Ch3>) -> Result<T> + Sync,
+) -> Vec<T> {
+    ThreadJob::new(ranks).run(Ch3::threads, body).unwrap()
 }
 
 /// The world ranks of the peers, as they say themselves.
@@ -49,7 +55,8 @@ fn contexts_stay_unique_when_threads_duplicate_at_once() {
             Ok(family.iter().map(Comm::context).collect::<Vec<_>>())
         };
         thread::scope(|scope| {
-            let threads: Vec<_> = parents.iter().map(|parent| scope.spawn(|| breed(parent))).collect();
+            let threads: Vec<_> =
+                parents.iter().map(|parent| scope.spawn(|| breed(parent))).collect();
             let families = threads.into_iter().map(|thread| thread.join().unwrap());
             families.collect::<Result<Vec<_>>>().map(|families| families.concat())
         })
@@ -67,7 +74,11 @@ fn nonblocking_duplicates_complete_in_any_order() {
         for request in &mut requests {
             request.wait(process.device())?;
         }
-        copies.iter().chain([&blocking]).map(|copy| roll_call(copy).map(|_| copy.context())).collect()
+        copies
+            .iter()
+            .chain([&blocking])
+            .map(|copy| roll_call(copy).map(|_| copy.context()))
+            .collect()
     });
     assert_agreed_and_distinct(&contexts);
 }
@@ -82,7 +93,8 @@ fn a_split_orders_by_key_and_then_by_rank() {
             process.world().split(colour(rank), key(rank))?.as_ref().map(roll_call).transpose()
         });
         for (rank, part) in (0..).zip(parts) {
-            let mut expected: Vec<u32> = (0..size as u32).filter(|&other| colour(other) == colour(rank)).collect();
+            let mut expected: Vec<u32> =
+                (0..size as u32).filter(|&other| colour(other) == colour(rank)).collect();
             expected.sort_by_key(|&other| key(other));
             assert_eq!(part, colour(rank).map(|_| expected));
         }
@@ -116,11 +128,15 @@ fn intercommunicators_split_duplicate_and_merge() {
         let (world, rank) = (process.world(), process.world().rank().0);
         let high = rank >= 3;
         let side = world.split(Some(high.into()), 0)?.unwrap();
-        let inter = side.connect(Rank(1), || Ok((world.clone(), Rank(if high { 1 } else { 4 }), Tag(0))))?;
+        let inter =
+            side.connect(Rank(1), || Ok((world.clone(), Rank(if high { 1 } else { 4 }), Tag(0))))?;
         let others = if high { vec![0, 1, 2] } else { vec![3, 4, 5, 6] };
         let (started, mut request) = inter.start_dup()?;
         request.wait(process.device())?;
-        assert_eq!([roll_call(&started)?, roll_call(&inter.dup()?)?], [others.clone(), others.clone()]);
+        assert_eq!(
+            [roll_call(&started)?, roll_call(&inter.dup()?)?],
+            [others.clone(), others.clone()]
+        );
         assert_eq!(roll_call(&inter.merge(!high)?)?, [3, 4, 5, 6, 0, 1, 2]);
         assert_eq!(roll_call(&inter.merge(true)?)?.len(), 7);
 
@@ -144,7 +160,11 @@ fn a_leader_that_fails_leaves_nobody_waiting() {
 #[test]
 fn a_split_by_host_leaves_out_who_asks_for_nothing() {
     let parts = run(4, |process| {
-        let wish = if process.world().rank().0 == 1 { Sharing::Nothing } else { Sharing::Resource(Resource::Machine) };
+        let wish = if process.world().rank().0 == 1 {
+            Sharing::Nothing
+        } else {
+            Sharing::Resource(Resource::Machine)
+        };
         process.world().split_by(wish, 0)?.map(|(part, _)| roll_call(&part)).transpose()
     });
     assert_eq!(parts, [true, false, true, true].map(|asked| asked.then(|| vec![0, 2, 3])));
@@ -167,7 +187,11 @@ fn a_slice_of_a_grid_keeps_row_major_order() {
 fn edges_given_anywhere_reach_both_their_ends() {
     const SIZE: u32 = 11;
     let given = |by: u32| {
-        let edge = move |index: u32| Edge { source: Rank((by * 7 + index) % SIZE), destination: Rank(index * index % SIZE), weight: by };
+        let edge = move |index: u32| Edge {
+            source: Rank((by * 7 + index) % SIZE),
+            destination: Rank(index * index % SIZE),
+            weight: by,
+        };
         (0..by).map(edge)
     };
     let layouts = run(SIZE as usize, |process| {
@@ -179,7 +203,9 @@ fn edges_given_anywhere_reach_both_their_ends() {
         links
     };
     for (rank, layout) in (0..).map(Rank).zip(layouts) {
-        let Layout::Distributed { sources, destinations, .. } = layout else { panic!("{layout:?}") };
+        let Layout::Distributed { sources, destinations, .. } = layout else {
+            panic!("{layout:?}")
+        };
         let ends = |ends: fn(&Edge) -> (Rank, Rank)| {
             let here = (0..SIZE).flat_map(given).filter(|edge| ends(edge).0 == rank);
             sorted(here.map(|edge| Link { rank: ends(&edge).1, weight: edge.weight }).collect())
@@ -204,7 +230,10 @@ fn threads_of_several_processes_are_ranks() {
                     (0..100).for_each(|_| assert_eq!(sum(comm), Ok(10)));
                     let half = comm.split(Some(comm.rank().0 % 2), 0).unwrap().unwrap();
                     assert_eq!(sum(&half), Ok(if comm.rank().0 % 2 == 0 { 3 } else { 1 }));
-                    assert_eq!(comm.start_dup().err().map(|error| error.class()), Some(ErrorClass::Comm));
+                    assert_eq!(
+                        comm.start_dup().err().map(|error| error.class()),
+                        Some(ErrorClass::Comm)
+                    );
                 });
             }
         });

@@ -10,7 +10,11 @@ fn factorisations(nodes: u32, places: usize, most: u32) -> Vec<Vec<u32>> {
         return if nodes == 1 { vec![vec![]] } else { vec![] };
     }
     let firsts = (1..=most.min(nodes)).filter(|&first| nodes.is_multiple_of(first));
-    let rests = |first| factorisations(nodes / first, places - 1, first).into_iter().map(move |rest| [vec![first], rest].concat());
+    let rests = |first| {
+        factorisations(nodes / first, places - 1, first)
+            .into_iter()
+            .map(move |rest| [vec![first], rest].concat())
+    };
     firsts.flat_map(rests).collect()
 }
 

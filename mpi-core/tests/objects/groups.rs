@@ -8,7 +8,10 @@ use proptest::prelude::*;
 fn lists() -> impl Strategy<Value = Vec<Endpoint>> {
     prop::collection::vec((0..40i32, -3..4i32, 0..9i32), 0..8).prop_map(|runs| {
         let mut list = Vec::new();
-        for number in runs.iter().flat_map(|&(first, stride, len)| (0..len).map(move |step| first + step * stride)) {
+        for number in runs
+            .iter()
+            .flat_map(|&(first, stride, len)| (0..len).map(move |step| first + step * stride))
+        {
             if number >= 0 && !list.contains(&Endpoint(number as u32)) {
                 list.push(Endpoint(number as u32));
             }
@@ -67,7 +70,8 @@ proptest! {
 #[test]
 fn regular_groups_of_a_million_take_constant_space() {
     let world = Group::consecutive(Endpoint(0), 1_000_000);
-    let thirds = world.include_ranges(&[RankRange { first: 999_999, last: 0, stride: -3 }]).unwrap();
+    let thirds =
+        world.include_ranges(&[RankRange { first: 999_999, last: 0, stride: -3 }]).unwrap();
     let holed = world.exclude([Rank(500_000)]).unwrap();
     assert!(world.is_regular() && thirds.is_regular() && holed.is_regular());
     assert!(size_of::<Group>() <= 24);
