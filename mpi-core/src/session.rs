@@ -10,6 +10,9 @@ use crate::{Group, Info, Process};
 
 const WORLD: &str = "mpi://WORLD";
 const SELF: &str = "mpi://SELF";
+const LEVEL_KEY: &str = "thread_level";
+const LEVELS: [&str; 4] =
+    ["MPI_THREAD_SINGLE", "MPI_THREAD_FUNNELED", "MPI_THREAD_SERIALIZED", "MPI_THREAD_MULTIPLE"];
 
 /// One user's access to a rank. A clone names the same session.
 pub struct Session<D: Device>(pub(crate) Arc<SessionState<D>>);
@@ -22,17 +25,23 @@ pub(crate) struct SessionState<D: Device> {
 
 impl<D: Device> Session<D> {
     /// Opens a session, without communication.
-    pub fn new(process: &Process<D>, hints: &Info) -> Self {
+    pub fn new(process: &Process<D>, hints: &Info) -> Result<Self> {
+        if let Some(level) = hints
+            .get(LEVEL_KEY)
+            .filter(|level| !LEVELS.iter().any(|known| known.eq_ignore_ascii_case(level)))
+        {
+            return Err(error!(Arg, "{LEVEL_KEY} is {level:?}, but must be one of {LEVELS:?}"));
+        }
         let runtime = process.world().0.runtime.clone();
         let memory_kinds =
             memory_kinds(hints.get(MEMORY_KINDS_KEY).unwrap_or(&runtime.memory_kinds));
-        Self(Arc::new(SessionState { runtime, memory_kinds, send_buffer: Default::default() }))
+        Ok(Self(Arc::new(SessionState { runtime, memory_kinds, send_buffer: Default::default() })))
     }
 
     /// The hints in force. A session always allows any thread to call.
     pub fn hints(&self) -> Info {
         let mut hints = Info::new();
-        hints.put("thread_level", "MPI_THREAD_MULTIPLE");
+        hints.put(LEVEL_KEY, LEVELS[3]);
         hints.put(MEMORY_KINDS_KEY, &self.0.memory_kinds);
         hints
     }

@@ -1,8 +1,10 @@
 //! Communicators.
 
 use core::ffi::{CStr, c_int};
+use std::path::Path;
 
 use mpi_adi::{Device, ErrorClass, Rank, Result, Tag, error};
+use mpi_coll::Team;
 use mpi_core::request::Request;
 use mpi_core::{Group, Info, Likeness, Resource, Sharing};
 
@@ -133,8 +135,8 @@ pub fn comm_split_type(
         // The ranks of one host are sure to see the same directories.
         #[cfg(not(feature = "standard-abi"))]
         abi::MPIX_COMM_TYPE_NEIGHBORHOOD => match info.get("nbhd_common_dirname") {
-            Some(_) => Sharing::Resource(Resource::Machine),
-            None => Sharing::Nothing,
+            Some(path) if Path::new(path).is_dir() => Sharing::Resource(Resource::Machine),
+            _ => Sharing::Nothing,
         },
         _ => return Err(error!(Arg, "{split_type} is not a type of split")),
     };
@@ -214,16 +216,30 @@ pub fn intercomm_merge(intercomm: &CommObject, high: bool) -> Result<Comm> {
 }
 
 #[inline(always)]
-pub fn comm_free(comm: &mut abi::Comm) -> Result<()> {
-    if matches!(*comm, abi::MPI_COMM_WORLD | abi::MPI_COMM_SELF) {
+fn require_freeable(comm: abi::Comm) -> Result<()> {
+    if matches!(comm, abi::MPI_COMM_WORLD | abi::MPI_COMM_SELF) {
         return Err(error!(Comm, "a predefined communicator cannot be freed"));
     }
+    Ok(())
+}
+
+#[inline(always)]
+pub fn comm_free(comm: &mut abi::Comm) -> Result<()> {
+    require_freeable(*comm)?;
     clear_attributes(*comm)?;
     edge::comm(*comm)?.close()?;
     if let Some(mut freed) = edge::remove(&COMMS, comm, ErrorClass::Comm)? {
         crate::state::retire(freed.context(), freed.errhandler.take());
     }
     Ok(())
+}
+
+/// Frees it once every member has called, and so has finished its communication.
+pub fn comm_disconnect(comm: &mut abi::Comm) -> Result<()> {
+    require_freeable(*comm)?;
+    let object = edge::comm(*comm)?;
+    object.close().and_then(|()| object.barrier())?;
+    comm_free(comm)
 }
 
 pub fn comm_set_name(comm: &CommObject, comm_name: &CStr) -> Result<()> {

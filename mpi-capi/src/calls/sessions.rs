@@ -16,8 +16,9 @@ use crate::{abi, edge};
 pub fn session_init(info: Info, errhandler: Handler) -> Result<abi::Session> {
     let errhandler = HandlerSlot::new(session_handler(errhandler)?);
     let session = Session::new(state::open_session()?, &info);
-    edge::insert(&SESSIONS, SessionObject { session, errhandler })
-        .inspect_err(|_| state::close_session())
+    let handle =
+        session.and_then(|session| edge::insert(&SESSIONS, SessionObject { session, errhandler }));
+    handle.inspect_err(|_| state::close_session())
 }
 
 /// Also ends the handles of the session's communicators, so that any later use of one is an error.

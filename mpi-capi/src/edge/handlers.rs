@@ -33,7 +33,16 @@ impl Subject {
     fn handler(self) -> Option<(Handler, Option<usize>)> {
         match self {
             Self::Comm(comm) => {
-                Some((super::comm(comm).ok()?.errhandler.get(), Some(comm.value())))
+                let own = |comm| super::comm(comm).ok().map(|comm| comm.errhandler.get());
+                let handler = match own(comm)? {
+                    // Programs built for MPICH count on the world's handler serving the
+                    // communicators that were made before it was set.
+                    Handler::Default if !abi::IS_STANDARD => {
+                        own(abi::MPI_COMM_WORLD).unwrap_or(Handler::Default)
+                    }
+                    chosen => chosen,
+                };
+                Some((handler, Some(comm.value())))
             }
             Self::Session(session) => {
                 Some((super::session(session).ok()?.errhandler.get(), Some(session.value())))
@@ -59,7 +68,9 @@ fn handle(subject: Subject, code: c_int, status: c_int, message: &dyn Display) {
     let (handler, object) = found.unwrap_or_else(|| (Handler::initial(), None));
     state::counters::ERRORS.fetch_add(1, Relaxed);
     match handler {
-        Handler::Fatal | Handler::Abort => state::abort(status, &message.to_string()),
+        Handler::Default | Handler::Fatal | Handler::Abort => {
+            state::abort(status, &message.to_string())
+        }
         Handler::Return => {}
         Handler::User(function) => invoke(*function, object, code),
     }
@@ -68,9 +79,9 @@ fn handle(subject: Subject, code: c_int, status: c_int, message: &dyn Display) {
 /// The standard names `MPI_COMM_SELF`. Programs from before MPI 4.0 set their handler on
 /// `MPI_COMM_WORLD` alone and expect it to serve, so it does while the other is the default.
 fn fallback() -> Option<(Handler, Option<usize>)> {
-    match Subject::Comm(abi::MPI_COMM_SELF).handler()? {
-        (Handler::Fatal, _) => Subject::Comm(abi::MPI_COMM_WORLD).handler(),
-        chosen => Some(chosen),
+    match super::comm(abi::MPI_COMM_SELF).ok()?.errhandler.get() {
+        Handler::Default | Handler::Fatal => Subject::Comm(abi::MPI_COMM_WORLD).handler(),
+        _ => Subject::Comm(abi::MPI_COMM_SELF).handler(),
     }
 }
 
@@ -128,7 +139,7 @@ pub fn call_errhandler(call: &str, subject: Subject, code: c_int) -> Result<()> 
 /// A handle that the program must free.
 pub fn errhandler_handle(handler: Handler) -> Result<abi::Errhandler> {
     Ok(match handler {
-        Handler::Fatal => abi::MPI_ERRORS_ARE_FATAL,
+        Handler::Default | Handler::Fatal => abi::MPI_ERRORS_ARE_FATAL,
         Handler::Abort => abi::MPI_ERRORS_ABORT,
         Handler::Return => abi::MPI_ERRORS_RETURN,
         Handler::User(function) => Opaque::from_pooled(Ref::share(&function)),

@@ -16,6 +16,8 @@ pub const INITIAL_ERRHANDLER: Setting<String> = Setting::new(
 /// What happens to an error.
 #[derive(Clone)]
 pub enum Handler {
+    /// Fatal, because the program has not chosen.
+    Default,
     Fatal,
     Abort,
     Return,
@@ -40,13 +42,13 @@ impl Handler {
         let asked = asked.text(&INITIAL_ERRHANDLER.declaration);
         let named =
             |handler: &Self| handler.name().is_some_and(|name| name.eq_ignore_ascii_case(asked));
-        [Self::Abort, Self::Return].into_iter().find(named).unwrap_or(Self::Fatal)
+        [Self::Abort, Self::Return].into_iter().find(named).unwrap_or(Self::Default)
     }
 
     /// The standard's name for a predefined handler.
     pub fn name(&self) -> Option<&'static str> {
         match self {
-            Self::Fatal => Some("mpi_errors_are_fatal"),
+            Self::Default | Self::Fatal => Some("mpi_errors_are_fatal"),
             Self::Abort => Some("mpi_errors_abort"),
             Self::Return => Some("mpi_errors_return"),
             Self::User(_) => None,

@@ -26,7 +26,7 @@ const MOST_RETIRED: usize = 1024;
 /// Remembers the handler of a freed communicator, unless it is the default.
 #[inline]
 pub fn retire(context: ContextId, handler: Handler) {
-    if !matches!(handler, Handler::Fatal) {
+    if !matches!(handler, Handler::Default | Handler::Fatal) {
         let mut retired = RETIRED.lock();
         retired.truncate(MOST_RETIRED - 1);
         retired.push_front((context, handler));

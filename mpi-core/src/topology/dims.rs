@@ -1,11 +1,14 @@
 //! The most even grid for a number of nodes.
 
+use std::cmp::Reverse;
+use std::iter;
+
 use mpi_adi::{Result, error};
 
 /// Fills the zeros in `dims` so that the product of all is `nodes`.
 ///
 /// The new lengths do not rise. They have the least difference between the longest and the
-/// shortest, and among such the least sum, which gives a block the least surface.
+/// shortest, and among such the longest shortest, then the longest second shortest, and so on.
 ///
 /// ```
 /// let mut dims = [0, 2, 0, 0];
@@ -24,7 +27,7 @@ pub fn balance_dims(nodes: u32, dims: &mut [u32]) -> Result<()> {
     // A number has under 32 prime factors, so further dimensions get length 1.
     let mut search = Search { divisors: divisors(rest), chosen: Vec::new(), best: None };
     search.extend(rest, free.min(32) as u32);
-    let mut lengths = search.best.expect("one long dimension always fits").1.into_iter();
+    let mut lengths = search.best.expect("one long dimension always fits").1.0.into_iter().rev();
     dims.iter_mut().filter(|len| **len == 0).for_each(|len| *len = lengths.next().unwrap_or(1));
     Ok(())
 }
@@ -42,8 +45,8 @@ fn divisors(number: u32) -> Vec<u32> {
 struct Search {
     divisors: Vec<u32>,
     chosen: Vec<u32>,
-    /// The spread and the sum, then the lengths.
-    best: Option<((u32, u64), Vec<u32>)>,
+    /// The spread, and the lengths from the shortest up.
+    best: Option<(u32, Reverse<Vec<u32>>)>,
 }
 
 impl Search {
@@ -51,11 +54,11 @@ impl Search {
         let longest = self.chosen.first().copied();
         let bound = self.chosen.last().copied();
         if rest == 1 {
-            let shortest = bound.filter(|_| places == 0).unwrap_or(1);
-            let sum = self.chosen.iter().copied().map(u64::from).sum::<u64>() + u64::from(places);
-            let score = (longest.unwrap_or(1) - shortest, sum);
-            if self.best.as_ref().is_none_or(|(best, _)| score < *best) {
-                self.best = Some((score, self.chosen.clone()));
+            let ones = iter::repeat_n(1, places as usize);
+            let rising: Vec<u32> = ones.chain(self.chosen.iter().rev().copied()).collect();
+            let found = (longest.map_or(0, |longest| longest - rising[0]), Reverse(rising));
+            if self.best.as_ref().is_none_or(|best| found < *best) {
+                self.best = Some(found);
             }
             return;
         }
@@ -77,7 +80,7 @@ impl Search {
 
     /// Whether `rest` is too small to fill `places` with lengths near enough to `longest`.
     fn is_hopeless(&self, longest: u32, rest: u32, places: u32) -> bool {
-        self.best.as_ref().is_some_and(|&((spread, _), _)| {
+        self.best.as_ref().is_some_and(|&(spread, _)| {
             longest.saturating_sub(spread).saturating_pow(places) > rest
         })
     }

@@ -104,7 +104,7 @@ fn a_split_orders_by_key_and_then_by_rank() {
 #[test]
 fn overlapping_groups_make_communicators_under_one_tag() {
     run(5, |process| {
-        let (world, session) = (process.world(), Session::new(process, &Info::new()));
+        let (world, session) = (process.world(), Session::new(process, &Info::new())?);
         for members in [[0, 1, 2], [3, 1, 2], [4, 2, 1], [1, 0, 4]] {
             let group: Group = members.into_iter().map(Endpoint).collect();
             let created = world.create(&group)?;

@@ -1,5 +1,7 @@
 //! Grid arithmetic against exhaustive search.
 
+use std::cmp::Reverse;
+
 use mpi_adi::Rank;
 use mpi_core::{Axis, Cartesian, balance_dims};
 use proptest::prelude::*;
@@ -20,8 +22,12 @@ fn factorisations(nodes: u32, places: usize, most: u32) -> Vec<Vec<u32>> {
 
 #[test]
 fn no_grid_is_more_even_than_the_one_chosen() {
-    let score = |dims: &Vec<u32>| (dims[0] - dims[dims.len() - 1], dims.iter().sum::<u32>());
-    for (nodes, places) in (1..=800).flat_map(|nodes| (1..=5).map(move |places| (nodes, places))) {
+    let score = |dims: &Vec<u32>| {
+        (dims[0] - dims[dims.len() - 1], Reverse(dims.iter().rev().copied().collect::<Vec<_>>()))
+    };
+    for (nodes, places) in
+        (1..=800).chain([5040]).flat_map(|nodes| (1..=5).map(move |places| (nodes, places)))
+    {
         let (all, mut dims) = (factorisations(nodes, places, nodes), vec![0; places]);
         balance_dims(nodes, &mut dims).unwrap();
         assert!(all.contains(&dims), "{nodes}: {dims:?}");

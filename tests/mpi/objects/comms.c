@@ -54,7 +54,8 @@ static void unreceived_messages_stay_behind(void) {
         CHECK(!found);
         MPI_Send(&round, 1, MPI_INT, (world_rank() + 1) % world_size(), round, comm);
         MPI_Barrier(comm);
-        MPI_Comm_free(&comm);
+        round % 2 ? MPI_Comm_free(&comm) : MPI_Comm_disconnect(&comm);
+        CHECK(comm == MPI_COMM_NULL);
     }
 }
 
@@ -62,7 +63,8 @@ int main(void) {
     MPI_Init(NULL, NULL);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     int rank = world_rank(), side = rank % 2, sums[2] = {0}, result;
-    for (int i = 0; i < world_size(); i++) sums[i % 2] += i;
+    for (int i = 0; i < world_size(); i++)
+        sums[i % 2] += i;
     int all = sums[0] + sums[1];
     MPI_Comm half, inter, made;
     MPI_Group group;
@@ -94,7 +96,8 @@ int main(void) {
     MPI_Comm_split_type(MPI_COMM_WORLD, rank ? MPI_COMM_TYPE_SHARED : MPI_UNDEFINED, 0,
                         MPI_INFO_NULL, &made);
     CHECK_EQ(made == MPI_COMM_NULL, rank == 0);
-    if (rank) MPI_Comm_free(&made);
+    if (rank)
+        MPI_Comm_free(&made);
 
     CHECK_ERROR(MPI_Comm_split(half, -5, 0, &made), MPI_ERR_ARG);
     CHECK_ERROR(MPI_Comm_remote_size(half, &result), MPI_ERR_COMM);
@@ -103,6 +106,13 @@ int main(void) {
     CHECK_ERROR(MPI_Comm_free(&made), MPI_ERR_COMM);
     check_sum(half, sums[side]);
     CHECK_ERROR(MPI_Comm_size(half, &result), MPI_ERR_COMM);
+
+    MPI_Info info;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "nbhd_common_dirname", "no such directory");
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPIX_COMM_TYPE_NEIGHBORHOOD, 0, info, &made);
+    CHECK(made == MPI_COMM_NULL);
+    MPI_Info_free(&info);
 
     labels_are_not_inherited(all);
     unreceived_messages_stay_behind();

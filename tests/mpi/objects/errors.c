@@ -15,6 +15,11 @@ static void listen_to_session(MPI_Session *session, int *code, ...) {
     heard = *code;
 }
 
+static int refuse(MPI_Comm comm, int key, void *code, void *in, void *out, int *flag) {
+    (void)comm, (void)key, (void)in, (void)out, (void)flag;
+    return *(int *)code;
+}
+
 static int last_used(void) {
     int *last, found;
     MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_LASTUSEDCODE, &last, &found);
@@ -38,7 +43,8 @@ int main(void) {
 
     // A handler outlives its handle, and is inherited.
     MPI_Errhandler handler;
-    MPI_Comm copy;
+    MPI_Comm older, copy;
+    MPI_Comm_dup(MPI_COMM_WORLD, &older);
     MPI_Comm_create_errhandler(listen_to_comm, &handler);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
     MPI_Errhandler_free(&handler);
@@ -47,6 +53,14 @@ int main(void) {
     CHECK(heard == code && heard_on == copy);
     CHECK_ERROR(MPI_Send(NULL, 0, MPI_INT, 9, 0, copy), MPI_ERR_RANK);
     CHECK_ERROR(heard, MPI_ERR_RANK);
+
+    // It also serves a communicator for which none was chosen. A callback's code comes through.
+    int key;
+    MPI_Comm refused;
+    MPI_Comm_create_keyval(refuse, MPI_COMM_NULL_DELETE_FN, &key, &code);
+    MPI_Comm_set_attr(older, key, NULL);
+    CHECK_EQ(MPI_Comm_dup(older, &refused), code);
+    CHECK(heard_on == older && refused == MPI_COMM_NULL);
 
     MPI_Session session;
     MPI_Group group;

@@ -10,7 +10,8 @@ static void check_members(MPI_Group group, int count, const int *expected) {
     MPI_Group_size(group, &size);
     CHECK_EQ(size, count);
     MPI_Group_translate_ranks(group, count, ranks, world, ranks);
-    for (int i = 0; i < count; i++) CHECK_EQ(ranks[i], expected[i]);
+    for (int i = 0; i < count; i++)
+        CHECK_EQ(ranks[i], expected[i]);
     MPI_Group_free(&group);
     CHECK(group == MPI_GROUP_NULL);
 }

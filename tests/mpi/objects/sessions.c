@@ -20,13 +20,15 @@ static void use_session(void) {
     CHECK_ERROR(MPI_Comm_remote_size(comm, &sum), MPI_ERR_COMM);
 
     int side = rank / 2;
-    for (int i = 0; i < 2; i++) MPI_Group_incl(all, 2, (int[]){2 * i, 2 * i + 1}, &halves[i]);
+    for (int i = 0; i < 2; i++)
+        MPI_Group_incl(all, 2, (int[]){2 * i, 2 * i + 1}, &halves[i]);
     MPI_Intercomm_create_from_groups(halves[side], 1, halves[!side], 1, "halves", MPI_INFO_NULL,
                                      MPI_ERRORS_ARE_FATAL, &inter);
     MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, inter);
     CHECK_EQ(sum, side ? 1 : 5);
 
-    for (int i = 0; i < 2; i++) MPI_Group_free(&halves[i]);
+    for (int i = 0; i < 2; i++)
+        MPI_Group_free(&halves[i]);
     MPI_Group_free(&all);
     MPI_Comm_free(&inter);
     MPI_Comm_free(&comm);
@@ -35,6 +37,13 @@ static void use_session(void) {
 }
 
 int main(void) {
+    MPI_Info info;
+    MPI_Session session;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "thread_level", "MPI_THREAD_PLENTY");
+    CHECK_ERROR(MPI_Session_init(info, MPI_ERRORS_RETURN, &session), MPI_ERR_ARG);
+    MPI_Info_free(&info);
+
     use_session();
     use_session();
     int initialized;

@@ -9,7 +9,7 @@ static int first, count, total;
 static void *work(void *unused) {
     for (int round = 0; round < 3; round++) {
         int rank, size, got;
-        MPI_Comm copy;
+        MPI_Comm copy, grid;
         MPI_Status status;
         MPIX_Threadcomm_start(threads);
         MPI_Comm_rank(threads, &rank);
@@ -21,7 +21,7 @@ static void *work(void *unused) {
         MPI_Comm_dup(threads, &copy);
         MPI_Allreduce(&rank, &got, 1, MPI_INT, MPI_SUM, copy);
         CHECK_EQ(got, size * (size - 1) / 2);
-        CHECK_ERROR(MPI_Cart_create(copy, 1, &size, &round, 0, &copy), MPI_ERR_COMM);
+        CHECK_ERROR(MPI_Cart_create(copy, 1, &size, &round, 0, &grid), MPI_ERR_COMM);
         MPI_Comm_free(&copy);
         MPIX_Threadcomm_finish(threads);
     }
@@ -34,7 +34,8 @@ int main(void) {
     int flag;
     count = 2 + world_rank();
     for (int rank = 0; rank < world_size(); rank++) {
-        if (rank == world_rank()) first = total;
+        if (rank == world_rank())
+            first = total;
         total += 2 + rank;
     }
     MPIX_Threadcomm_init(MPI_COMM_WORLD, count, &threads);
@@ -42,8 +43,10 @@ int main(void) {
     CHECK(flag);
     CHECK_ERROR(MPI_Barrier(threads), MPI_ERR_COMM);
     pthread_t workers[4];
-    for (int i = 0; i < count; i++) pthread_create(&workers[i], NULL, work, NULL);
-    for (int i = 0; i < count; i++) pthread_join(workers[i], NULL);
+    for (int i = 0; i < count; i++)
+        pthread_create(&workers[i], NULL, work, NULL);
+    for (int i = 0; i < count; i++)
+        pthread_join(workers[i], NULL);
     CHECK_ERROR(MPIX_Threadcomm_free(&threads), MPI_SUCCESS);
     CHECK(threads == MPI_COMM_NULL);
     return MPI_Finalize();

@@ -22,7 +22,9 @@ static void grid(int rank) {
     CHECK_EQ(result, 6 + 3 * (rank % 2));
     MPI_Comm_free(&column);
     MPI_Comm_free(&comm);
+    comm = MPI_COMM_SELF;
     CHECK_ERROR(MPI_Cart_create(MPI_COMM_WORLD, 1, (int[]){7}, periods, 0, &comm), MPI_ERR_ARG);
+    CHECK(comm == MPI_COMM_NULL);
     CHECK_ERROR(MPI_Dims_create(6, 2, (int[]){4, 0}), MPI_ERR_DIMS);
 }
 
@@ -31,7 +33,8 @@ static void star(int rank) {
     int kind, neighbours[2];
     MPI_Graph_create(MPI_COMM_WORLD, 3, (int[]){2, 3, 4}, (int[]){2, 1, 0, 0}, 0, &comm);
     CHECK_EQ(comm == MPI_COMM_NULL, rank > 2);
-    if (rank > 2) return;
+    if (rank > 2)
+        return;
     MPI_Comm_dup(comm, &copy);
     MPI_Comm_free(&comm);
     MPI_Topo_test(copy, &kind);

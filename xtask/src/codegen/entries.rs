@@ -153,6 +153,10 @@ impl<'a> Steps<'a> {
         }
         if parameter.kind.is_result {
             self.code.push(quote!(let #name = edge::result(#name).argument(#label)?;));
+            // A constructor that fails leaves a null communicator.
+            if parameter.kind.small.base == "MPI_Comm" {
+                self.code.push(quote!(#name.store(abi::MPI_COMM_NULL);));
+            }
         } else if parameter.kind.conversion.is_some() {
             let converted = converted(parameter, &name)?;
             self.code.push(quote!(let #name = #converted;));

@@ -48,7 +48,8 @@ fn failed(cause: mpi_attr::Error<Code>) -> Error {
     match cause {
         mpi_attr::Error::Key(cause) => refused(cause),
         mpi_attr::Error::Copy(_, Code(code)) | mpi_attr::Error::Delete(_, Code(code)) => {
-            Error::new(codes::class(code).unwrap_or(ErrorClass::Other), cause)
+            let added = || codes::added().class(code).map(|_| ErrorClass::User(code));
+            Error::new(codes::class(code).or_else(added).unwrap_or(ErrorClass::Other), cause)
         }
     }
 }
