@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use criterion::{Criterion, criterion_group, criterion_main};
+use criterion::Criterion;
 use mpi_adi::{Endpoint, Rank};
 use mpi_core::{Group, ThreadJob, balance_dims};
 use mpi_device_ch3::Ch3;
@@ -24,16 +24,14 @@ fn groups(criterion: &mut Criterion) {
     });
 }
 
-fn comms(criterion: &mut Criterion) {
-    let criterion = std::sync::Mutex::new(criterion);
+fn main() {
     let ran = ThreadJob::new(1).run(Ch3::threads, |process| {
-        let (world, mut criterion) = (process.world(), criterion.lock().unwrap());
+        let (world, mut criterion) = (process.world(), Criterion::default().configure_from_args());
+        groups(&mut criterion);
         criterion.bench_function("dup", |b| b.iter(|| world.dup()));
         criterion.bench_function("split", |b| b.iter(|| world.split(Some(0), 0)));
+        criterion.final_summary();
         Ok(())
     });
-    ran.unwrap();
+    ran.expect("one rank needs little");
 }
-
-criterion_group!(benches, groups, comms);
-criterion_main!(benches);

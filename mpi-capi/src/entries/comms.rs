@@ -206,6 +206,7 @@ unsafe extern "C" fn PMPI_Comm_create(
             let comm = edge::comm(comm).argument("comm")?;
             let group = edge::group(group).argument("group")?;
             let newcomm = edge::result(newcomm).argument("newcomm")?;
+            newcomm.store(abi::MPI_COMM_NULL);
             let newcomm_value = chapter::comm_create(comm, group)?;
             newcomm.store(edge::new_comm(newcomm_value, &comm).argument("newcomm")?);
             Ok(())
@@ -228,6 +229,7 @@ unsafe extern "C" fn PMPI_Comm_create_group(
             let group = edge::group(group).argument("group")?;
             let tag = calls::comms::setup_tag(tag).argument("tag")?;
             let newcomm = edge::result(newcomm).argument("newcomm")?;
+            newcomm.store(abi::MPI_COMM_NULL);
             let newcomm_value = chapter::comm_create_group(comm, group, tag)?;
             newcomm.store(edge::new_comm(newcomm_value, &comm).argument("newcomm")?);
             Ok(())
@@ -250,6 +252,7 @@ unsafe extern "C" fn PMPI_Comm_split(
             let comm = edge::comm(comm).argument("comm")?;
             let color = calls::comms::colour(color).argument("color")?;
             let newcomm = edge::result(newcomm).argument("newcomm")?;
+            newcomm.store(abi::MPI_COMM_NULL);
             let newcomm_value = chapter::comm_split(comm, color, key)?;
             newcomm.store(edge::new_comm(newcomm_value, &comm).argument("newcomm")?);
             Ok(())
@@ -271,6 +274,7 @@ unsafe extern "C" fn PMPI_Comm_split_type(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let newcomm = edge::result(newcomm).argument("newcomm")?;
+            newcomm.store(abi::MPI_COMM_NULL);
             let newcomm_value = chapter::comm_split_type(comm, split_type, key, info)?;
             newcomm.store(edge::new_comm(newcomm_value, &comm).argument("newcomm")?);
             Ok(())
@@ -296,6 +300,7 @@ unsafe extern "C" fn PMPI_Comm_create_from_group(
             let info = edge::info(info).argument("info")?;
             let errhandler = edge::errhandler(errhandler).argument("errhandler")?;
             let newcomm = edge::result(newcomm).argument("newcomm")?;
+            newcomm.store(abi::MPI_COMM_NULL);
             let newcomm_value = chapter::comm_create_from_group(
                 group,
                 stringtag,
@@ -325,6 +330,7 @@ unsafe extern "C" fn PMPI_Intercomm_create(
             let local_leader = edge::member(local_leader).argument("local_leader")?;
             let remote_leader = edge::member(remote_leader).argument("remote_leader")?;
             let newintercomm = edge::result(newintercomm).argument("newintercomm")?;
+            newintercomm.store(abi::MPI_COMM_NULL);
             let newintercomm_value = chapter::intercomm_create(
                 local_comm,
                 local_leader,
@@ -365,6 +371,7 @@ unsafe extern "C" fn PMPI_Intercomm_create_from_groups(
             let info = edge::info(info).argument("info")?;
             let errhandler = edge::errhandler(errhandler).argument("errhandler")?;
             let newintercomm = edge::result(newintercomm).argument("newintercomm")?;
+            newintercomm.store(abi::MPI_COMM_NULL);
             let newintercomm_value = chapter::intercomm_create_from_groups(
                 local_group,
                 local_leader,
@@ -393,6 +400,7 @@ unsafe extern "C" fn PMPI_Intercomm_merge(
             let intercomm = edge::comm(intercomm).argument("intercomm")?;
             let high = edge::boolean(high).argument("high")?;
             let newintracomm = edge::result(newintracomm).argument("newintracomm")?;
+            newintracomm.store(abi::MPI_COMM_NULL);
             let newintracomm_value = chapter::intercomm_merge(intercomm, high)?;
             newintracomm
                 .store(
@@ -414,6 +422,19 @@ unsafe extern "C" fn PMPI_Comm_free(comm: *mut abi::Comm) -> c_int {
         move || {
             let comm = edge::in_out(comm).argument("comm")?;
             chapter::comm_free(comm)
+        },
+    )
+}
+weak_alias!(MPI_Comm_disconnect);
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPI_Comm_disconnect(comm: *mut abi::Comm) -> c_int {
+    let subject = edge::peek(comm);
+    edge::enter(
+        "MPI_Comm_disconnect",
+        Subject::Comm(subject),
+        &move || {
+            let comm = edge::in_out(comm).argument("comm")?;
+            chapter::comm_disconnect(comm)
         },
     )
 }

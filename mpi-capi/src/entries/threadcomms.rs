@@ -20,6 +20,7 @@ unsafe extern "C" fn PMPIX_Threadcomm_init(
             let comm = edge::comm(comm).argument("comm")?;
             let num_threads = edge::length(num_threads).argument("num_threads")?;
             let newthreadcomm = edge::result(newthreadcomm).argument("newthreadcomm")?;
+            newthreadcomm.store(abi::MPI_COMM_NULL);
             let newthreadcomm_value = chapter::threadcomm_init(comm, num_threads)?;
             newthreadcomm.store(newthreadcomm_value);
             Ok(())

@@ -57,6 +57,7 @@ unsafe extern "C" fn PMPI_Cart_create(
             let periods = edge::slice(periods, ndims).argument("periods")?;
             let reorder = edge::boolean(reorder).argument("reorder")?;
             let comm_cart = edge::result(comm_cart).argument("comm_cart")?;
+            comm_cart.store(abi::MPI_COMM_NULL);
             let comm_cart_value = chapter::cart_create(
                 comm_old,
                 dims,
@@ -108,6 +109,7 @@ unsafe extern "C" fn PMPI_Cart_sub(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let newcomm = edge::result(newcomm).argument("newcomm")?;
+            newcomm.store(abi::MPI_COMM_NULL);
             let newcomm_value = chapter::cart_sub(comm, remain_dims)?;
             newcomm.store(edge::new_comm(newcomm_value, &comm).argument("newcomm")?);
             Ok(())
@@ -245,6 +247,7 @@ unsafe extern "C" fn PMPI_Graph_create(
             let index = edge::slice(index, nnodes).argument("index")?;
             let reorder = edge::boolean(reorder).argument("reorder")?;
             let comm_graph = edge::result(comm_graph).argument("comm_graph")?;
+            comm_graph.store(abi::MPI_COMM_NULL);
             let comm_graph_value = chapter::graph_create(
                 comm_old,
                 index,
@@ -394,6 +397,7 @@ unsafe extern "C" fn PMPI_Dist_graph_create_adjacent(
             let reorder = edge::boolean(reorder).argument("reorder")?;
             let comm_dist_graph = edge::result(comm_dist_graph)
                 .argument("comm_dist_graph")?;
+            comm_dist_graph.store(abi::MPI_COMM_NULL);
             let comm_dist_graph_value = chapter::dist_graph_create_adjacent(
                 comm_old,
                 sources,
@@ -437,6 +441,7 @@ unsafe extern "C" fn PMPI_Dist_graph_create(
             let reorder = edge::boolean(reorder).argument("reorder")?;
             let comm_dist_graph = edge::result(comm_dist_graph)
                 .argument("comm_dist_graph")?;
+            comm_dist_graph.store(abi::MPI_COMM_NULL);
             let comm_dist_graph_value = chapter::dist_graph_create(
                 comm_old,
                 sources,

@@ -307,6 +307,18 @@ unsafe fn comm_free(c: unsafe extern "C" fn(Address) -> i32, comm: Address) -> i
     c(comm)
 }
 export!(
+    self::comm_disconnect(comm;) ierror, MPI_Comm_disconnect : mpi_comm_disconnect_
+    mpi_comm_disconnect__ mpi_comm_disconnect mpi_comm_disconnect_f08_,
+    PMPI_Comm_disconnect : pmpi_comm_disconnect_ pmpi_comm_disconnect__
+    pmpi_comm_disconnect pmpir_comm_disconnect_f08_
+);
+unsafe fn comm_disconnect(
+    c: unsafe extern "C" fn(Address) -> i32,
+    comm: Address,
+) -> i32 {
+    c(comm)
+}
+export!(
     self::comm_set_name(comm comm_name; comm_name_length) ierror, MPI_Comm_set_name :
     mpi_comm_set_name_ mpi_comm_set_name__ mpi_comm_set_name mpi_comm_set_name_f08_,
     PMPI_Comm_set_name : pmpi_comm_set_name_ pmpi_comm_set_name__ pmpi_comm_set_name
