@@ -30,7 +30,7 @@ struct Shape {
 }
 
 const SHARED: Shape = Shape { slots: 256, stage: 4 * MAX_PAYLOAD };
-const PRIVATE: Shape = Shape { slots: 512, stage: 8 * MAX_PAYLOAD };
+const PRIVATE: Shape = Shape { slots: 512, stage: 32 * MAX_PAYLOAD };
 
 impl Shape {
     const fn bytes(&self) -> usize {

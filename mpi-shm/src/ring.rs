@@ -15,6 +15,11 @@ use crate::sync::{AtomicU64, UnsafeCell};
 /// The longest payload that rides in its slot.
 pub const INLINE: usize = 32;
 const LINE: u32 = 64;
+/// Payloads up to this length keep to the first [`WARM`] bytes of a stage, which stay in the cache
+/// and the TLB. Longer ones go round all of it: a line that has left its last reader's private
+/// cache is quicker to write again.
+const SHORT: usize = 4 << 10;
+const WARM: u32 = 256 << 10;
 
 #[repr(C, align(64))]
 pub struct Slot {
@@ -123,7 +128,7 @@ impl Ring {
         }
         let (size, offset) = ((len as u32).next_multiple_of(LINE), at.byte & self.stage_mask);
         let left = self.stage_mask + 1 - offset;
-        if size <= left {
+        if size <= left && (len > SHORT || offset < WARM) {
             (self.stage.wrapping_add(offset as usize), at.plus(1, size))
         } else {
             (self.stage, at.plus(1, left + size))
@@ -242,9 +247,10 @@ impl Producer {
         Some(self.ring.reservation(at, staged, len))
     }
 
-    /// Whether the known room surely holds `len` bytes in frames of `chunk`, a multiple of a line.
+    /// Whether the known room holds `len` bytes in frames of `chunk`.
     pub fn has_room(&self, len: usize, chunk: usize) -> bool {
-        self.next.plus(len.div_ceil(chunk) as u32, (len + chunk) as u32 + LINE).within(self.limit)
+        let frames = (0..len).step_by(chunk).map(|skip| chunk.min(len - skip));
+        frames.fold(self.next, |at, len| self.ring.place(at, len).1).within(self.limit)
     }
 
     /// Takes ownership of the lines that another payload of `len` bytes would fill, if they are free.
@@ -298,7 +304,7 @@ impl Consumer {
     }
 
     fn next_report(ring: &Ring, at: Position) -> Position {
-        at.plus(ring.slot_mask / 4, ring.stage_mask / 8)
+        at.plus(ring.slot_mask / 4, ring.stage_mask.min(WARM - 1) / 4)
     }
 
     /// The next frame, if it is ready.

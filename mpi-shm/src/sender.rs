@@ -143,7 +143,7 @@ impl Sender {
         true
     }
 
-    /// Whether `len` bytes can be sent at once in frames of `chunk`, a multiple of 64.
+    /// Whether `len` bytes can be sent at once in frames of `chunk`.
     pub fn has_room(&mut self, len: usize, chunk: usize) -> bool {
         matches!(self.route, Route::Private { .. })
             && (self.producer.has_room(len, chunk) || {
