@@ -131,13 +131,14 @@ static void round_trip(shape s) {
 #define BOTH_WAYS(layout)                                                                          \
     static void pack_##layout(long n) { pack_and_unpack(layout(n)); }                              \
     static void send_##layout(long n) { round_trip(layout(n)); }
-BOTH_WAYS(strided)
-BOTH_WAYS(face)
-BOTH_WAYS(transpose)
-BOTH_WAYS(particles) BOTH_WAYS(ragged)
+BOTH_WAYS(strided);
+BOTH_WAYS(face);
+BOTH_WAYS(transpose);
+BOTH_WAYS(particles);
+BOTH_WAYS(ragged);
 
-    /* Create, commit and free a subarray of an n^3 grid. */
-    static void commit(long n) {
+/* Create, commit and free a subarray of an n^3 grid. */
+static void commit(long n) {
     int size = 0;
     TIMED {
         MPI_Datatype type;
