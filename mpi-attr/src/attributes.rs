@@ -124,6 +124,12 @@ impl<'k, C: Callbacks> Attributes<'k, C> {
         Ok(())
     }
 
+    /// Whether it has no attributes.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.entries.lock().all().is_empty()
+    }
+
     /// As [`clear`](Self::clear), for an object that goes whatever the callbacks say: it drops an
     /// attribute whose callback fails, goes on, and returns the first failure.
     pub fn discard(&self, owner: C::Owner) -> Result<(), Error<C::Error>> {

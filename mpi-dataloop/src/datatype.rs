@@ -46,45 +46,38 @@ struct Object {
 }
 
 impl Object {
+    const fn named(named: Predefined) -> Self {
+        let mut object =
+            Self::new(Constructor::Named(named), Summary::of(named), Layout::named(named), 0);
+        object.set_bounds(0, named.extent() as isize);
+        object
+    }
+
+    /// An object whose bounds are still to be set.
     #[inline(always)]
-    const fn new(
-        constructor: Constructor,
-        summary: Summary,
-        layout: Layout,
-        (lb, extent): (isize, isize),
-        depth: u16,
-        large_count: bool,
-    ) -> Self {
-        let contiguous_up_to = match summary.runs {
-            0 => usize::MAX,
-            1 if extent == summary.size as isize => usize::MAX,
-            1 => 1,
-            _ => 0,
-        };
-        let typing = OnceLock::new();
+    const fn new(constructor: Constructor, summary: Summary, layout: Layout, depth: u16) -> Self {
         Self {
-            contiguous_up_to,
-            extent,
+            contiguous_up_to: 0,
+            extent: 0,
             depth,
-            large_count,
+            large_count: false,
             summary,
-            lb,
-            constructor,
+            lb: 0,
             layout,
-            typing,
+            constructor,
+            typing: OnceLock::new(),
         }
     }
 
-    const fn named(named: Predefined) -> Self {
-        let bounds = (0, named.extent() as isize);
-        Self::new(
-            Constructor::Named(named),
-            Summary::of(named),
-            Layout::named(named),
-            bounds,
-            0,
-            false,
-        )
+    #[inline(always)]
+    const fn set_bounds(&mut self, lb: isize, extent: isize) {
+        (self.lb, self.extent) = (lb, extent);
+        self.contiguous_up_to = match self.summary.runs {
+            0 => usize::MAX,
+            1 if extent == self.summary.size as isize => usize::MAX,
+            1 => 1,
+            _ => 0,
+        };
     }
 }
 
@@ -129,12 +122,19 @@ impl Datatype {
         if usize::from(below) >= MAX_DEPTH {
             return Err(Error::TooDeep);
         }
-        let Shape { summary, layout } = Shape::of(&constructor)?;
-        let bounds = summary.bounds()?;
-        let object =
-            Arc::new(Object::new(constructor, summary, layout, bounds, below + 1, large_count));
-        // SAFETY: an `Arc` is never null.
-        Ok(Self(unsafe { NonNull::new_unchecked(Arc::into_raw(object).cast_mut()) }))
+        // The object is large, so it is worked out where it will stay.
+        let memory = Arc::into_raw(Arc::<Object>::new_uninit()).cast_mut().cast::<Object>();
+        // SAFETY: an `Arc` is never null, and nobody else knows this one yet.
+        let (datatype, object) = unsafe {
+            memory.write(Object::new(constructor, Summary::EMPTY, Layout::block(0, 0), below + 1));
+            (Self(NonNull::new_unchecked(memory)), &mut *memory)
+        };
+        object.large_count = large_count;
+        Shape { summary: &mut object.summary, layout: &mut object.layout }
+            .fill(&object.constructor)?;
+        let (lb, extent) = object.summary.bounds()?;
+        object.set_bounds(lb, extent);
+        Ok(datatype)
     }
 
     #[inline]

@@ -76,10 +76,16 @@ pub(crate) struct Run {
 }
 
 impl Clone for Layout {
-    #[inline(always)]
     fn clone(&self) -> Self {
-        let loops = if self.loops.is_empty() { SmallVec::new() } else { self.loops[..].into() };
-        Self { offset: self.offset, loops, body: self.body.clone() }
+        Self { offset: self.offset, loops: self.loops[..].into(), body: self.body.clone() }
+    }
+
+    #[inline(always)]
+    fn clone_from(&mut self, source: &Self) {
+        (self.offset, self.body) = (source.offset, source.body.clone());
+        if !(self.loops.is_empty() && source.loops.is_empty()) {
+            self.loops = source.loops[..].into();
+        }
     }
 }
 
@@ -120,7 +126,7 @@ impl Layout {
     }
 
     /// Whether a copy `stride` further just makes the outer loop, or else the block, longer.
-    #[inline]
+    #[inline(always)]
     pub fn is_continued_at(&self, stride: isize) -> bool {
         match self.loops.last() {
             Some(outer) => outer.stride.checked_mul(outer.count as isize) == Some(stride),

@@ -4,17 +4,17 @@ use crate::layout::Layout;
 use crate::summary::{Grid, Summary};
 use crate::{Axis, Constructor, Datatype, Distribution, Error, Order, Slab, normalise};
 
-/// Everything about a type map but its types' order.
-pub(crate) struct Shape {
-    pub summary: Summary,
-    pub layout: Layout,
+/// Where to put what a constructor makes. Both start as those of an empty type.
+pub(crate) struct Shape<'a> {
+    pub summary: &'a mut Summary,
+    pub layout: &'a mut Layout,
 }
 
 /// Copies of one type on a regular grid, built from the innermost loop outwards.
 struct Nest<'a> {
     of: &'a Datatype,
     grid: Grid,
-    layout: Layout,
+    shape: Shape<'a>,
     /// An overflow counts only if no loop is empty.
     overflowed: bool,
     empty: bool,
@@ -22,9 +22,9 @@ struct Nest<'a> {
 
 impl<'a> Nest<'a> {
     #[inline(always)]
-    fn of(of: &'a Datatype) -> Self {
-        let (grid, layout) = (Grid::of(of.summary()), of.layout().clone());
-        Self { of, grid, layout, overflowed: false, empty: false }
+    fn new(shape: Shape<'a>, of: &'a Datatype) -> Self {
+        shape.layout.clone_from(of.layout());
+        Self { of, grid: Grid::of(of.summary()), shape, overflowed: false, empty: false }
     }
 
     #[inline(always)]
@@ -33,7 +33,7 @@ impl<'a> Nest<'a> {
             self.empty = true;
         } else if !self.overflowed && self.grid.repeat(count, stride).is_some() {
             if self.of.size() > 0 {
-                self.layout.repeat(count, stride);
+                self.shape.layout.repeat(count, stride);
             }
         } else {
             self.overflowed = true;
@@ -42,95 +42,102 @@ impl<'a> Nest<'a> {
 
     /// The copies moved by `offset`, with a new lower bound and extent if there are `bounds`.
     #[inline(always)]
-    fn finish(mut self, offset: isize, bounds: Option<(isize, isize)>) -> Option<Shape> {
-        let mut summary = match self {
-            Self { empty: true, .. } => Summary::EMPTY,
-            Self { overflowed: true, .. } => return None,
-            _ => self.of.summary().on(&self.grid, offset)?,
-        };
+    fn finish(self, offset: isize, bounds: Option<(isize, isize)>) -> Option<()> {
+        let Shape { summary, layout } = self.shape;
+        match (self.empty, self.overflowed) {
+            (true, _) => {}
+            (false, true) => return None,
+            (false, false) => *summary = self.of.summary().on(&self.grid, offset)?,
+        }
         if let Some((lb, extent)) = bounds {
-            summary = summary.resized(lb, extent)?;
+            summary.resize(lb, extent)?;
         }
-        self.layout.shift(offset);
+        layout.shift(offset);
         if summary.runs <= 1 {
-            self.layout = Layout::block(summary.first, summary.size);
+            *layout = Layout::block(summary.first, summary.size);
         }
-        Some(Shape { summary, layout: self.layout })
+        Some(())
     }
 }
 
-impl Shape {
+impl Shape<'_> {
     #[inline(always)]
-    pub fn of(constructor: &Constructor) -> Result<Self, Error> {
+    pub fn fill(self, constructor: &Constructor) -> Result<(), Error> {
         use Constructor::*;
         match *constructor {
-            Named(named) => Self::same(Datatype::predefined(named), None),
-            F90(kind) => Self::same(&kind.select().ok_or(Error::NoSuchKind(kind))?.into(), None),
-            Dup { ref of } => Self::same(of, None),
-            Resized { lb, extent, ref of } => Self::same(of, Some((lb, extent))),
-            Contiguous { count, ref of } => Self::vector(1, count, 0, of),
+            Named(named) => self.same(Datatype::predefined(named), None),
+            F90(kind) => self.same(&kind.select().ok_or(Error::NoSuchKind(kind))?.into(), None),
+            Dup { ref of } => self.same(of, None),
+            Resized { lb, extent, ref of } => self.same(of, Some((lb, extent))),
+            Contiguous { count, ref of } => self.vector(1, count, 0, of),
             Vector { count, length, stride, ref of } => {
                 let stride = if count > 1 && length > 0 { stride } else { 0 };
                 stride
                     .checked_mul(of.extent())
-                    .and_then(|stride| Self::vector(count, length, stride, of))
+                    .and_then(|stride| self.vector(count, length, stride, of))
             }
-            Hvector { count, length, stride, ref of } => Self::vector(count, length, stride, of),
-            Indexed { ref blocks, ref of } => Self::ragged(blocks, of.extent(), of),
-            Hindexed { ref blocks, ref of } => Self::ragged(blocks, 1, of),
+            Hvector { count, length, stride, ref of } => self.vector(count, length, stride, of),
+            Indexed { ref blocks, ref of } => self.ragged(blocks, of.extent(), of),
+            Hindexed { ref blocks, ref of } => self.ragged(blocks, 1, of),
             IndexedBlock { length, ref displacements, ref of } => {
-                Self::even(length, displacements, of.extent(), of)
+                self.even(length, displacements, of.extent(), of)
             }
             HindexedBlock { length, ref displacements, ref of } => {
-                Self::even(length, displacements, 1, of)
+                self.even(length, displacements, 1, of)
             }
-            Struct { ref fields } => Self::list(
-                fields.iter().map(|field| (field.length, field.displacement, &field.of)),
-                1,
-            ),
-            Subarray { ref slabs, order, ref of } => return subarray(slabs, order, of),
+            Struct { ref fields } => self
+                .list(fields.iter().map(|field| (field.length, field.displacement, &field.of)), 1),
+            Subarray { ref slabs, order, ref of } => return subarray(self, slabs, order, of),
             Darray { rank, ref axes, order, ref of } => {
-                Self::same(&darray(rank, axes, order, of)?, None)
+                self.same(&darray(rank, axes, order, of)?, None)
             }
         }
         .ok_or(Error::Overflow)
     }
 
-    fn same(of: &Datatype, bounds: Option<(isize, isize)>) -> Option<Self> {
-        Nest::of(of).finish(0, bounds)
+    fn same(self, of: &Datatype, bounds: Option<(isize, isize)>) -> Option<()> {
+        Nest::new(self, of).finish(0, bounds)
     }
 
-    fn vector(count: usize, length: usize, stride: isize, of: &Datatype) -> Option<Self> {
-        let mut nest = Nest::of(of);
+    fn vector(self, count: usize, length: usize, stride: isize, of: &Datatype) -> Option<()> {
+        let mut nest = Nest::new(self, of);
         nest.repeat(length, of.extent());
         nest.repeat(count, stride);
         nest.finish(0, None)
     }
 
-    fn ragged(blocks: &[(usize, isize)], unit: isize, of: &Datatype) -> Option<Self> {
-        Self::list(blocks.iter().map(|&(length, at)| (length, at, of)), unit)
+    fn ragged(self, blocks: &[(usize, isize)], unit: isize, of: &Datatype) -> Option<()> {
+        self.list(blocks.iter().map(|&(length, at)| (length, at, of)), unit)
     }
 
-    fn even(length: usize, displacements: &[isize], unit: isize, of: &Datatype) -> Option<Self> {
-        Self::list(displacements.iter().map(|&at| (length, at, of)), unit)
+    fn even(
+        self,
+        length: usize,
+        displacements: &[isize],
+        unit: isize,
+        of: &Datatype,
+    ) -> Option<()> {
+        self.list(displacements.iter().map(|&at| (length, at, of)), unit)
     }
 
     /// Blocks that each have a length, a displacement in multiples of `unit` bytes, and a type.
     #[inline(never)]
     fn list<'a>(
+        self,
         blocks: impl Iterator<Item = (usize, isize, &'a Datatype)> + Clone,
         unit: isize,
-    ) -> Option<Self> {
+    ) -> Option<()> {
         let blocks = blocks.filter(|block| block.0 > 0);
         let summary = blocks.clone().try_fold(Summary::EMPTY, |all, (length, at, of)| {
             all.then(&of.summary().repeat(at.checked_mul(unit)?, length, of.extent())?)
         })?;
         summary.bounds().ok()?;
-        let layout = match summary.runs {
+        *self.layout = match summary.runs {
             0 | 1 => Layout::block(summary.first, summary.size),
             _ => normalise::from_blocks(blocks.map(|(length, at, of)| (length, at * unit, of))),
         };
-        Some(Self { summary, layout })
+        *self.summary = summary;
+        Some(())
     }
 }
 
@@ -149,8 +156,8 @@ fn scale(count: usize, extent: isize) -> Result<isize, Error> {
 }
 
 #[inline(always)]
-fn subarray(slabs: &[Slab], order: Order, of: &Datatype) -> Result<Shape, Error> {
-    let (mut offset, mut stride, mut nest) = (0isize, of.extent(), Nest::of(of));
+fn subarray(shape: Shape<'_>, slabs: &[Slab], order: Order, of: &Datatype) -> Result<(), Error> {
+    let (mut offset, mut stride, mut nest) = (0isize, of.extent(), Nest::new(shape, of));
     for dimension in innermost_first(slabs.len(), order)? {
         let Slab { size, subsize, start } = slabs[dimension];
         if subsize > size || start > size - subsize {

@@ -169,15 +169,15 @@ impl Summary {
         Some(all)
     }
 
-    /// The same data between new markers.
+    /// Replaces the markers.
     #[inline]
-    pub fn resized(&self, lb: isize, extent: isize) -> Option<Self> {
-        let ub_markers = Span::at(lb.checked_add(extent)?);
-        Some(Self { lb_markers: Span::at(lb), ub_markers, ..*self })
+    pub fn resize(&mut self, lb: isize, extent: isize) -> Option<()> {
+        (self.lb_markers, self.ub_markers) = (Span::at(lb), Span::at(lb.checked_add(extent)?));
+        Some(())
     }
 
     /// The lower bound and the extent: markers decide, or else the entries and the alignment.
-    #[inline]
+    #[inline(always)]
     pub fn bounds(&self) -> Result<(isize, isize), Error> {
         let entries = self.data.union(self.lb_markers).union(self.ub_markers);
         if entries.is_empty() {
@@ -189,6 +189,10 @@ impl Summary {
             entries.high.checked_sub(entries.low)?;
             if !self.ub_markers.is_empty() {
                 return Some(self.ub_markers.high - lb);
+            }
+            if self.size == 0 {
+                // Only `MPI_LB` leaves a lower marker alone, and MPICH keeps the upper bound at 0.
+                return lb.checked_neg();
             }
             let slack = isize::from(self.alignment) - 1;
             let extent = (entries.high - lb).checked_add(slack)? & !slack;

@@ -63,7 +63,7 @@ impl<'a> Item<'a> {
     fn column(self, stride: isize) -> Option<Loop> {
         let (&[rows], None) = (self.loops, self.body.table()) else { return None };
         let (across, down) = (stride.unsigned_abs(), rows.stride.unsigned_abs());
-        (across < LINE && across < down).then_some(rows)
+        (across.max(self.body.size) < LINE && across < down).then_some(rows)
     }
 }
 

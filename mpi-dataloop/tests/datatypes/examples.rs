@@ -26,6 +26,12 @@ fn markers_are_sticky() {
 }
 
 #[test]
+fn a_type_with_only_a_lower_marker_ends_at_zero() {
+    let marker = named(Lb).hindexed(&[(1, 10)]).unwrap();
+    assert_eq!((marker.lb(), marker.extent(), marker.size()), (10, -10, 0));
+}
+
+#[test]
 fn pair_types_are_c_structures() {
     let figures = |pair| (named(pair).size(), named(pair).extent(), named(pair).true_extent());
     assert_eq!(figures(ShortInt), (6, 8, 8));

@@ -15,7 +15,8 @@ fn bounds(map: &Map) -> (i128, i128) {
     let lb = marked(Predefined::Lb).min().unwrap_or(lowest);
     let alignment = map.iter().map(|entry| entry.0.alignment()).max().unwrap_or(1) as i128;
     let padding = (lb - highest).rem_euclid(alignment);
-    (lb, marked(Predefined::Ub).max().unwrap_or(highest + padding))
+    let has_data = map.iter().any(|entry| entry.0.size() > 0);
+    (lb, marked(Predefined::Ub).max().unwrap_or(if has_data { highest + padding } else { 0 }))
 }
 
 fn extent(map: &Map) -> i128 {

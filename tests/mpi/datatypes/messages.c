@@ -2,7 +2,7 @@
 // Layouts that differ between sender and receiver, at sizes around the transport's chunks.
 #include "check.h"
 
-// Rank 0 sends a matrix by columns, and rank 1 receives it into every other element.
+// Rank 0 sends a matrix by columns, rank 1 receives it into every other element and sends it back.
 static void transpose(int rows, int columns) {
     int count = rows * columns;
     double *data = malloc(2 * count * sizeof *data);
@@ -17,6 +17,8 @@ static void transpose(int rows, int columns) {
         MPI_Isend(data, columns, type, 1, 0, MPI_COMM_WORLD, &request);
     else
         MPI_Irecv(data, columns, type, 0, 0, MPI_COMM_WORLD, &request);
+    MPI_Datatype again;
+    MPI_Type_dup(type, &again);
     // The request keeps the type alive.
     MPI_Type_free(&type);
     MPI_Type_free(&column);
@@ -25,6 +27,15 @@ static void transpose(int rows, int columns) {
         CHECK_EQ(data[2 * i], i % rows * columns + i / rows);
         CHECK_EQ(data[2 * i + 1], -1);
     }
+    for (int i = 0; world_rank() == 0 && i < count; i++)
+        data[i] = -1;
+    if (world_rank() == 1)
+        MPI_Send(data, columns, again, 0, 0, MPI_COMM_WORLD);
+    else
+        MPI_Recv(data, columns, again, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (int i = 0; world_rank() == 0 && i < 2 * count; i++)
+        CHECK_EQ(data[i], i);
+    MPI_Type_free(&again);
     free(data);
 }
 

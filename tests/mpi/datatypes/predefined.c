@@ -14,6 +14,7 @@ int main(void) {
     MPI_Init(NULL, NULL);
     MPI_Datatype type, again, outer;
     has_name(MPI_DOUBLE_INT, "MPI_DOUBLE_INT");
+    has_name(MPI_C_FLOAT_COMPLEX, "MPI_C_COMPLEX");
     MPI_Type_set_name(MPI_FLOAT, "single");
     has_name(MPI_FLOAT, "single");
     MPI_Type_dup(MPI_FLOAT, &type);

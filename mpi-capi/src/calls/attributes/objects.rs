@@ -125,7 +125,11 @@ pub fn copy_attributes<H: HasAttributes>(original: H, copy: H) -> Result<()> {
 
 /// Runs the delete callbacks before a handle is freed. After a failure it must stay valid.
 pub fn clear_attributes<H: HasAttributes>(handle: H) -> Result<()> {
-    let (object, _alive) = (object(handle)?, handle.hold());
+    let object = object(handle)?;
+    if object.list.is_empty() {
+        return Ok(());
+    }
+    let _alive = handle.hold();
     object.list.clear(object.owner()).map_err(failed)
 }
 
