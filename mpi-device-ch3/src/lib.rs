@@ -21,6 +21,7 @@ mod receive;
 mod rendezvous;
 mod send;
 mod shortcut;
+mod staging;
 mod stall;
 mod tasks;
 

@@ -5,6 +5,8 @@ use std::ops::{Index, IndexMut};
 
 use mpi_adi::{Buffer, Completion, ContextId, Endpoint, KeptBuffer, Mode, Outcome, Poll, Request};
 
+use crate::staging::Staging;
+
 /// A request is, from the low end: its lane, the low bits of a serial number, and its slot.
 const LANE_BITS: u32 = ContextId::LANES.ilog2();
 const SERIAL_BITS: u32 = 4;
@@ -67,6 +69,8 @@ pub struct Operation {
     pub moved: usize,
     /// The operation at the other end of a rendezvous.
     pub partner: Token,
+    /// Only while the data of a rendezvous moves.
+    pub staging: Option<Box<Staging>>,
 }
 
 #[derive(Default)]

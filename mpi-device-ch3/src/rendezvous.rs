@@ -15,6 +15,7 @@ use crate::arrival::Body;
 use crate::lane::{Lane, Protocol};
 use crate::operation::{Slot, Stage, Token};
 use crate::packet::{Offer, Packet};
+use crate::staging::Staging;
 
 /// How long a receiver waits for data before it pulls.
 const STALL: Duration = Duration::from_micros(40);
@@ -75,6 +76,8 @@ impl Protocol {
         if len == 0 || self.peers.crowded && pull.is_some_and(|pull| self.pull(pull, 0, len)) {
             return self.finish_alone(slot);
         }
+        let operation = &mut self.operations[slot];
+        operation.staging = Staging::for_transfer(operation.buffer.get(), len);
         self.connections.tell(from, Packet::Accept { send, receive, len: len as u64 });
         self.pulls.waiting.extend(pull);
     }
@@ -116,6 +119,7 @@ impl Protocol {
         let operation = &mut self.operations[send.slot()];
         (operation.stage, operation.partner) = (Stage::Streaming, receive);
         (operation.moved, operation.result.stored) = (0, len);
+        operation.staging = Staging::for_transfer(operation.buffer.get(), len);
         self.connections.backlog_to(from).streams.push_back(send);
     }
 
@@ -128,16 +132,21 @@ impl Protocol {
                 let (total, header) =
                     (send.result.stored, Packet::Data { receive: send.partner }.encode());
                 while send.moved < total {
-                    let len = connection.link.chunk(total).min(total - send.moved);
-                    // SAFETY: a send's buffer is readable until it is complete.
-                    if !unsafe {
-                        connection.link.try_send(header, send.buffer.get(), send.moved, len)
-                    } {
+                    let (data, skip) = match &mut send.staging {
+                        // SAFETY: a send's buffer is readable until it is complete.
+                        Some(staging) => {
+                            (unsafe { staging.outgoing(send.buffer.get(), send.moved) }, 0)
+                        }
+                        None => (send.buffer.get(), send.moved),
+                    };
+                    let len = connection.link.chunk(total).min(total - send.moved).min(data.len());
+                    // SAFETY: as above.
+                    if !unsafe { connection.link.try_send(header, data, skip, len) } {
                         return moved;
                     }
                     (send.moved, moved) = (send.moved + len, true);
                 }
-                send.result.stored = send.result.length;
+                (send.result.stored, send.staging) = (send.result.length, None);
                 self.operations.finish(token.slot());
             }
             connection.streams.pop_front();
@@ -164,7 +173,17 @@ impl Protocol {
             self.reject(from);
         }
         self.pulls.stalled_since = None;
-        if self.store_part(receive.slot(), part) >= self.operations[receive.slot()].result.stored {
+        let operation = &mut self.operations[receive.slot()];
+        if let Some(staging) = &mut operation.staging {
+            // SAFETY: a receive's buffer is writable until it is complete.
+            unsafe { staging.incoming(operation.buffer.get(), part) };
+            operation.moved += part.len();
+        } else {
+            self.store_part(receive.slot(), part);
+        }
+        let operation = &mut self.operations[receive.slot()];
+        if operation.moved >= operation.result.stored {
+            operation.staging = None;
             self.finish(receive.slot());
             self.forget_finished_pulls();
         }

@@ -102,7 +102,7 @@ impl Sender {
         let Some(room) = self.producer.reserve(len).or_else(|| self.reserve_slowly(len)) else {
             return false;
         };
-        let run = data.contiguous().filter(|_| len > PREPARED && self.distance.is_far());
+        let stream = len > PREPARED && self.distance.is_far();
         // SAFETY: the caller's promise, and `out` has `len` bytes.
         self.publish(
             room,
@@ -110,9 +110,12 @@ impl Sender {
             len,
             #[inline(always)]
             |out| unsafe {
-                match run {
-                    Some(run) => copy::streaming(run.add(skip), out.as_mut_ptr().cast(), len),
-                    None => data.pack(skip, out),
+                match data.contiguous() {
+                    Some(run) if stream => {
+                        copy::streaming(run.add(skip), out.as_mut_ptr().cast(), len)
+                    }
+                    None if stream => pack_streaming(data, skip, out),
+                    _ => data.pack(skip, out),
                 }
             },
         );
@@ -222,5 +225,21 @@ impl Sender {
                 (Producer::new(ring), Route::Private { _mapping: mapping });
         }
         self.publish(room, header, 0, |_| {});
+    }
+}
+
+/// Packs by way of the first-level cache, since only whole lines can bypass the others.
+///
+/// # Safety
+/// As for [`Buffer::pack`].
+#[inline(never)]
+unsafe fn pack_streaming(data: Buffer<'_>, skip: usize, out: &mut [MaybeUninit<u8>]) {
+    #[repr(align(64))]
+    struct Stage([MaybeUninit<u8>; MAX_PAYLOAD]);
+    let stage = &mut Stage([MaybeUninit::uninit(); _]).0[..out.len()];
+    // SAFETY: the caller's promise, and the stage is as long as `out`.
+    unsafe {
+        data.pack(skip, stage);
+        copy::streaming(stage.as_ptr().cast(), out.as_mut_ptr().cast(), out.len());
     }
 }
