@@ -265,6 +265,12 @@ impl Datatype {
         high.checked_sub(low).map(|_| low..high).ok_or(Error::Overflow)
     }
 
+    /// Whether every byte of `count` items lies after the one that is packed before it.
+    pub fn is_ascending(&self, count: usize) -> bool {
+        let apart = count == 1 || self.true_extent() <= self.extent();
+        count == 0 || self.size() == 0 || self.summary().ascending && apart
+    }
+
     /// How many maximal runs one item has.
     #[inline]
     pub fn run_count(&self) -> usize {

@@ -191,20 +191,39 @@ impl Datatype {
         &self,
         base: *mut u8,
         count: usize,
-        mut packed: &[u8],
+        packed: &[u8],
     ) -> Result<usize, Error> {
         let size = self.external32_fits(count, packed.len())?;
-        let mut stage = [0; STAGE];
-        Batch::run(self, count, |groups, skip, bytes| {
-            let mut native = &mut stage[..];
-            for &(basic, count) in groups {
-                let from = packed.split_off(..count * basic.external32_size()).expect("it fits");
-                let to = native.split_off_mut(..count * basic.size()).expect("staged");
-                Scalar::of(basic).convert::<false>(from, to);
+        // SAFETY: the caller's promise.
+        unsafe { self.unpack_external32_prefix_raw(base, count, packed) };
+        Ok(size)
+    }
+
+    /// Reads as many whole elements of `count` items as `packed` has; returns their size in memory.
+    ///
+    /// # Safety
+    /// As for [`unpack_external32_raw`](Self::unpack_external32_raw).
+    pub unsafe fn unpack_external32_prefix_raw(
+        &self,
+        base: *mut u8,
+        count: usize,
+        mut packed: &[u8],
+    ) -> usize {
+        let (mut stage, mut stored) = ([0; STAGE], 0);
+        Batch::run(self, count, |groups, _, _| {
+            let mut filled = 0;
+            for &(basic, wanted) in groups {
+                let count = wanted.min(packed.len() / basic.external32_size());
+                let (from, rest) = packed.split_at(count * basic.external32_size());
+                Scalar::of(basic)
+                    .convert::<false>(from, &mut stage[filled..][..count * basic.size()]);
+                filled += count * basic.size();
+                packed = if count < wanted { &[] } else { rest };
             }
             // SAFETY: the range is part of the items.
-            unsafe { self.unpack_raw(base, count, skip, &stage[..bytes]) };
+            unsafe { self.unpack_raw(base, count, stored, &stage[..filled]) };
+            stored += filled;
         });
-        Ok(size)
+        stored
     }
 }

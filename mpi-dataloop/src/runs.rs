@@ -1,5 +1,7 @@
 //! Lists the runs of adjacent bytes of a datatype, from any packed byte on.
 
+use std::ops::Range;
+
 use crate::Datatype;
 use crate::layout::{Layout, Run, Table};
 
@@ -14,6 +16,19 @@ pub struct Runs<'a> {
     ahead: Option<(isize, usize)>,
     /// The pieces from `position` on that can be had without seeking again.
     stretch: Stretch<'a>,
+}
+
+/// Runs of one length at one stride.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Progression {
+    /// Where the first starts.
+    pub offset: isize,
+    /// Bytes in each.
+    pub len: usize,
+    /// From the start of one to the start of the next, or 0 if there is only one.
+    pub stride: isize,
+    /// How many there are, at least 1.
+    pub count: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -90,6 +105,22 @@ impl Runs<'_> {
         Some(piece)
     }
 
+    /// The next run, with those of its loop that follow within `limit > 0` bytes.
+    fn progression(&mut self, limit: usize) -> Option<Progression> {
+        let (offset, len) = self.next()?;
+        if let Stretch::Strided { at, stride, left, len: each } = &mut self.stretch
+            && *each == len
+            && self.ahead == Some((offset.wrapping_add(*stride), len))
+            && *at == offset.wrapping_add(stride.wrapping_mul(2))
+            && let Some(more) = (limit / len).checked_sub(2).map(|room| room.min(*left))
+        {
+            (self.ahead, self.position, *left) = (None, self.position + more * len, *left - more);
+            *at = at.wrapping_add(stride.wrapping_mul(more as isize));
+            return Some(Progression { offset, len, stride: *stride, count: 2 + more });
+        }
+        Some(Progression { offset, len: len.min(limit), stride: 0, count: 1 })
+    }
+
     fn seek(&mut self) -> (isize, usize) {
         let (size, extent) = (self.datatype.size(), self.datatype.extent());
         let (item, mut skip) = (self.position / size, self.position % size);
@@ -135,5 +166,17 @@ impl Datatype {
         let size = self.size();
         let end = size.checked_mul(count).unwrap_or_else(|| usize::MAX / size * size);
         Runs { datatype: self, position: skip, end, ahead: None, stretch: Stretch::NONE }
+    }
+
+    /// The runs that hold a range of the packed bytes of any number of items, with those of an
+    /// innermost loop taken together.
+    pub fn progressions(&self, packed: Range<usize>) -> impl Iterator<Item = Progression> {
+        let mut runs = self.runs(packed.end.div_ceil(self.size().max(1)), packed.start);
+        let mut left = packed.len();
+        std::iter::from_fn(move || {
+            let next = (left > 0).then(|| runs.progression(left))??;
+            left -= next.len * next.count;
+            Some(next)
+        })
     }
 }

@@ -44,14 +44,23 @@ pub(crate) struct Grid {
     size: usize,
     elements: usize,
     runs: usize,
+    ascending: bool,
 }
 
 impl Grid {
     /// One copy, at 0.
     #[inline(always)]
     pub fn of(item: &Summary) -> Self {
-        let Summary { size, elements, runs, .. } = *item;
-        Self { span: Span::at(0), last: 0, reach: item.end - item.first, size, elements, runs }
+        let Summary { size, elements, runs, ascending, .. } = *item;
+        Self {
+            span: Span::at(0),
+            last: 0,
+            reach: item.end - item.first,
+            size,
+            elements,
+            runs,
+            ascending,
+        }
     }
 
     /// Repeats everything so far `count > 0` times, `stride` apart; `None` on overflow.
@@ -62,7 +71,9 @@ impl Grid {
             (count - 1).checked_mul(stride)
         })?;
         self.span = self.span.spread(Span { low: last.min(0), high: last.max(0) })?;
-        let joined = self.runs > 0 && self.reach.wrapping_add(self.last) == stride;
+        let end = self.reach.wrapping_add(self.last);
+        let joined = self.runs > 0 && end == stride;
+        self.ascending &= count == 1 || end <= stride;
         self.runs = self.runs * count - if joined { count - 1 } else { 0 };
         self.elements *= count;
         self.last += last;
@@ -86,6 +97,8 @@ pub(crate) struct Summary {
     lb_markers: Span,
     ub_markers: Span,
     alignment: u8,
+    /// Every byte lies after the one that is packed before it.
+    pub ascending: bool,
     pub element: Option<Predefined>,
 }
 
@@ -100,6 +113,7 @@ impl Summary {
         lb_markers: Span::NONE,
         ub_markers: Span::NONE,
         alignment: 1,
+        ascending: true,
         element: None,
     };
 
@@ -137,6 +151,7 @@ impl Summary {
         if self.size > 0 {
             // None of these overflows: each is bounded by the size or by the span of the data.
             (all.size, all.elements, all.runs) = (grid.size, grid.elements, grid.runs);
+            all.ascending = grid.ascending;
             all.first += offset;
             all.end += offset + grid.last;
         }
@@ -159,6 +174,7 @@ impl Summary {
             all.size = (self.size as isize).checked_add(next.size as isize)? as usize;
             all.elements += next.elements;
             all.runs += next.runs - usize::from(self.end == next.first);
+            all.ascending &= next.ascending && self.end <= next.first;
             all.end = next.end;
             all.data = self.data.union(next.data);
             all.alignment = self.alignment.max(next.alignment);

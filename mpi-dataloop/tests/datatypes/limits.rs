@@ -10,6 +10,7 @@ const INT: &Datatype = Datatype::predefined(Predefined::Int);
 fn a_trillion_blocks_are_never_listed() {
     let vector = INT.vector(1 << 40, 1, 3).unwrap();
     assert!(vector.runs(1, vector.size() - 5).eq([((12 << 40) - 21, 1), ((12 << 40) - 12, 4)]));
+    assert_eq!(vector.progressions(0..vector.size()).count(), 1);
     assert_eq!(vector.elements_in(vector.size() - 4), Some((1 << 40) - 1));
     assert_eq!(vector.signature(1), INT.signature(1 << 40));
 }
@@ -25,6 +26,8 @@ fn shared_parts_are_visited_once() {
     tree.encode(&mut wire);
     assert!(wire.len() < 2000);
     let decoded = Datatype::decode(&wire).unwrap().0;
+    let replaced = tree.replace_elements(|_| Ok(Predefined::Char.into())).unwrap();
+    assert_eq!(replaced.size(), (1 << 51) - 1);
     assert_eq!(decoded.signature(1), tree.signature(1));
     assert!(decoded.runs(1, tree.size() - 4).eq([(tree.true_ub() - 4, 4)]));
 }

@@ -223,6 +223,13 @@ fn check_runs(datatype: &Datatype, count: usize, chunk: usize, offsets: &[isize]
     for skip in [0, chunk.min(offsets.len()), offsets.len() / 2, offsets.len()] {
         assert_eq!(datatype.runs(count, skip).collect::<Vec<_>>(), merged(&offsets[skip..]));
     }
+    assert_eq!(datatype.is_ascending(count), offsets.is_sorted_by(|a, b| a < b));
+    let range = chunk.min(offsets.len() / 3)..offsets.len() - chunk.min(offsets.len() / 5);
+    let listed = datatype.progressions(range.clone()).flat_map(|runs| {
+        let starts = (0..runs.count as isize).map(move |i| runs.offset + i * runs.stride);
+        starts.flat_map(move |start| start..start + runs.len as isize)
+    });
+    assert!(listed.eq(offsets[range].iter().copied()));
     if count > 0 {
         assert_eq!(datatype.run_count(), merged(&offsets[..datatype.size()]).len());
     }
