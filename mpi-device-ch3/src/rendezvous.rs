@@ -133,8 +133,8 @@ impl Protocol {
                     (send.result.stored, Packet::Data { receive: send.partner }.encode());
                 while send.moved < total {
                     let (data, skip) = match &mut send.staging {
-                        // SAFETY: a send's buffer is readable until it is complete.
                         Some(staging) => {
+                            // SAFETY: a send's buffer is readable until it is complete.
                             (unsafe { staging.outgoing(send.buffer.get(), send.moved) }, 0)
                         }
                         None => (send.buffer.get(), send.moved),

@@ -10,6 +10,7 @@ pub mod comms;
 pub mod datatypes;
 pub mod environment;
 pub mod errors;
+pub mod files;
 pub mod groups;
 pub mod handles;
 pub mod info;

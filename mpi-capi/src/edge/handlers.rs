@@ -9,6 +9,7 @@ use mpi_handles::Ref;
 
 use super::{codes, insert, lookup};
 use crate::abi::{self, Opaque};
+use crate::calls;
 use crate::state::{self, ERRHANDLERS, Handler, UserHandler};
 
 /// Whose error handler hears of a call's error.
@@ -47,9 +48,13 @@ impl Subject {
             Self::Session(session) => {
                 Some((super::session(session).ok()?.errhandler.get(), Some(session.value())))
             }
+            Self::File(file) => Some(match calls::files::file(file) {
+                Ok(open) => (open.errhandler.get(), Some(file.value())),
+                Err(_) => (state::DEFAULT_FILE_HANDLER.get(), None),
+            }),
             Self::Freed(context) => Some((state::retired(context)?, None)),
             Self::Errhandler(handler) => Some((errhandler(handler).ok()?, None)),
-            Self::Process | Self::Win(_) | Self::File(_) | Self::Tool => None,
+            Self::Process | Self::Win(_) | Self::Tool => None,
         }
     }
 }
@@ -58,12 +63,11 @@ impl Subject {
 #[cold]
 pub fn raise(call: &str, subject: Subject, error: &Error) -> c_int {
     let code = codes::encode(call, error);
-    handle(subject, code, codes::number(error.class()), &format_args!("{call}: {error}"));
-    code
+    handle(subject, code, codes::number(error.class()), &format_args!("{call}: {error}"))
 }
 
 /// `status` and `message` are for a handler that ends the job.
-fn handle(subject: Subject, code: c_int, status: c_int, message: &dyn Display) {
+fn handle(subject: Subject, code: c_int, status: c_int, message: &dyn Display) -> c_int {
     let found = subject.handler().or_else(fallback);
     let (handler, object) = found.unwrap_or_else(|| (Handler::initial(), None));
     state::counters::ERRORS.fetch_add(1, Relaxed);
@@ -71,7 +75,7 @@ fn handle(subject: Subject, code: c_int, status: c_int, message: &dyn Display) {
         Handler::Default | Handler::Fatal | Handler::Abort => {
             state::abort(status, &message.to_string())
         }
-        Handler::Return => {}
+        Handler::Return => code,
         Handler::User(function) => invoke(*function, object, code),
     }
 }
@@ -85,7 +89,8 @@ fn fallback() -> Option<(Handler, Option<usize>)> {
     }
 }
 
-fn invoke(function: UserHandler, object: Option<usize>, mut code: c_int) {
+/// Returns the code as the function leaves it, which programs written for MPICH rely on.
+fn invoke(function: UserHandler, object: Option<usize>, mut code: c_int) -> c_int {
     fn handle<H: Opaque>(object: Option<usize>) -> H {
         object.map_or(H::NULL, H::from_value)
     }
@@ -98,6 +103,7 @@ fn invoke(function: UserHandler, object: Option<usize>, mut code: c_int) {
             UserHandler::Session(function) => function(&mut handle(object), &mut code),
         }
     }
+    code
 }
 
 pub fn errhandler(handle: abi::Errhandler) -> Result<Handler> {

@@ -8,7 +8,7 @@ use mpi_handles::Ref;
 
 use super::{Subject, codes, raise_on};
 use crate::abi::{self, Opaque};
-use crate::state::COMMS;
+use crate::state::{COMMS, FILES};
 
 /// Fills a status. Its error field is left alone unless it is the empty status.
 #[inline(always)]
@@ -58,6 +58,9 @@ fn report_failure(out: Option<&mut abi::Status>, failure: Failure) -> Error {
 /// It is searched for, so that a request need not hold a reference to it.
 #[cold]
 pub fn raise_in(context: ContextId, error: Error) -> Error {
+    if let Some(file) = FILES.iter().find(|file| file.comm().context() == context) {
+        return raise_on(Subject::File(Opaque::from_pooled(Ref::handle(&file))), error);
+    }
     match COMMS.iter().find(|comm| comm.context() == context) {
         Some(comm) => raise_on(Subject::Comm(Opaque::from_pooled(Ref::handle(&comm))), error),
         None => raise_on(Subject::Freed(context), error),

@@ -14,6 +14,7 @@ mod comms;
 mod datatypes;
 mod environment;
 mod errors;
+mod files;
 mod groups;
 mod handles;
 mod info;

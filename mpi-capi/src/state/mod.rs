@@ -5,6 +5,7 @@ mod console;
 pub mod counters;
 mod datatypes;
 mod device;
+mod files;
 mod handlers;
 mod launch_info;
 mod leaks;
@@ -19,6 +20,7 @@ mod twin;
 
 pub use attributes::*;
 pub use datatypes::*;
+pub use files::*;
 pub use handlers::*;
 pub use launch_info::*;
 pub use lifecycle::*;

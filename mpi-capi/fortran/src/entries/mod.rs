@@ -8,6 +8,7 @@ mod comms;
 mod datatypes;
 mod environment;
 mod errors;
+mod files;
 mod groups;
 mod handles;
 mod info;

@@ -1,0 +1,39 @@
+//! A thread that does nonblocking operations in the order in which they were started.
+
+use std::sync::Mutex;
+use std::sync::mpsc::{self, Sender};
+use std::thread::{self, JoinHandle};
+
+use crate::locked;
+
+type Job = Box<dyn FnOnce() + Send>;
+
+/// Has no thread until its first job.
+#[derive(Default)]
+pub(crate) struct Worker(Mutex<Option<(Sender<Job>, JoinHandle<()>)>>);
+
+impl Worker {
+    /// Queues a job, or does it now if the system has no thread to spare.
+    pub fn submit(&self, job: impl FnOnce() + Send + 'static) {
+        let mut running = locked(&self.0);
+        if running.is_none() {
+            let (queue, jobs) = mpsc::channel::<Job>();
+            let builder = thread::Builder::new().name("ferry-io".into());
+            let started = builder.spawn(move || jobs.into_iter().for_each(|job| job()));
+            *running = started.ok().map(|thread| (queue, thread));
+        }
+        match &*running {
+            // If a job has panicked this one is dropped, which fails its request.
+            Some((queue, _)) => _ = queue.send(Box::new(job)),
+            None => job(),
+        }
+    }
+
+    /// Waits for the jobs so far, and ends the thread.
+    pub fn finish(&self) {
+        if let Some((queue, thread)) = locked(&self.0).take() {
+            drop(queue);
+            _ = thread.join();
+        }
+    }
+}
