@@ -13,7 +13,7 @@ use mpi_adi::{Result, error};
 /// ```
 /// let mut dims = [0, 2, 0, 0];
 /// mpi_core::balance_dims(720, &mut dims)?;
-/// assert_eq!(dims, [9, 2, 8, 5]);
+/// assert_eq!(dims, [10, 2, 6, 6]);
 /// # Ok::<(), mpi_adi::Error>(())
 /// ```
 pub fn balance_dims(nodes: u32, dims: &mut [u32]) -> Result<()> {

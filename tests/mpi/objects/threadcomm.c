@@ -19,6 +19,11 @@ static void *work(void *unused) {
                      MPI_ANY_TAG, threads, &status);
         CHECK(got == (rank + size - 1) % size && status.MPI_SOURCE == got);
         MPI_Comm_dup(threads, &copy);
+        MPI_Request request;
+        MPI_Irecv(&got, 1, MPI_INT, (rank + 1) % size, 0, copy, &request);
+        MPI_Send(&rank, 1, MPI_INT, (rank + size - 1) % size, 0, copy);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK_EQ(got, (rank + 1) % size);
         MPI_Allreduce(&rank, &got, 1, MPI_INT, MPI_SUM, copy);
         CHECK_EQ(got, size * (size - 1) / 2);
         CHECK_ERROR(MPI_Cart_create(copy, 1, &size, &round, 0, &grid), MPI_ERR_COMM);
