@@ -114,6 +114,16 @@ impl<T> Pool<T> {
         self.as_ptr(handle).map(|value| unsafe { value.as_ref() })
     }
 
+    /// As [`get`](Self::get), but finds only the objects inside the pool itself, and so makes no call.
+    ///
+    /// # Safety
+    /// As for [`get`](Self::get).
+    #[inline(always)]
+    pub unsafe fn get_direct(&self, handle: Handle) -> Option<&T> {
+        // SAFETY: as in `get`.
+        self.slots.find_direct(handle).map(|slot| unsafe { slot.value().as_ref() })
+    }
+
     /// Borrows the object of a pool that nobody else is using.
     #[inline]
     pub fn get_mut(&mut self, handle: Handle) -> Result<&mut T, Error> {

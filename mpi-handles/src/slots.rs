@@ -133,8 +133,13 @@ impl<T> Slots<T> {
     /// The slot of a valid handle. One comparison checks storage, kind and generation.
     #[inline]
     pub fn find(&self, handle: Handle) -> Option<&Slot<T>> {
-        let slot = &self.direct[(handle.index() % DIRECT) as usize];
-        if slot.answers_to(handle) { Some(slot) } else { self.find_indirect(handle) }
+        self.find_direct(handle).or_else(|| self.find_indirect(handle))
+    }
+
+    #[inline(always)]
+    pub fn find_direct(&self, handle: Handle) -> Option<&Slot<T>> {
+        Some(&self.direct[(handle.index() % DIRECT) as usize])
+            .filter(|slot| slot.answers_to(handle))
     }
 
     #[cold]

@@ -19,6 +19,7 @@ pub mod op;
 pub mod p2p;
 pub mod requests;
 pub mod sessions;
+pub mod shortcuts;
 pub mod statuses;
 pub mod streams;
 pub mod threadcomms;

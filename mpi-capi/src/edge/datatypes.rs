@@ -134,6 +134,12 @@ pub fn is_in_place(address: *const c_void) -> bool {
     address == abi::MPI_IN_PLACE
 }
 
+/// Null and the special addresses of both ABIs all lie within two of zero.
+#[inline(always)]
+pub fn is_ordinary(address: *const c_void) -> bool {
+    address.addr().wrapping_add(2) > 4
+}
+
 /// The memory of `count` items at `address`.
 #[inline(always)]
 pub fn buffer(
@@ -141,10 +147,8 @@ pub fn buffer(
     count: usize,
     datatype: Committed,
 ) -> Result<Buffer<'static>> {
-    // Null and the special addresses of both ABIs all lie within two of zero.
-    let ordinary = address.addr().wrapping_add(2) > 4;
     match datatype {
-        Committed::Dense(_, size) if ordinary && count >> 48 == 0 => {
+        Committed::Dense(_, size) if is_ordinary(address) && count >> 48 == 0 => {
             Ok(Buffer::bytes(address.cast(), count * size))
         }
         // Made here rather than returned from the cold call, it can stay in registers.

@@ -35,8 +35,9 @@ fn pooled(request: Request) -> Result<abi::Request> {
     if let Request::Null = request { Ok(abi::MPI_REQUEST_NULL) } else { insert(&REQUESTS, request) }
 }
 
+/// The index of a handle that has no object.
 #[inline(always)]
-fn builtin_index(handle: abi::Request) -> Option<u32> {
+pub fn builtin_index(handle: abi::Request) -> Option<u32> {
     Some(handle.bits().wrapping_sub(BUILTIN)).filter(|index| *index < INDICES)
 }
 

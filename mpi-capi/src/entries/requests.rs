@@ -9,16 +9,26 @@ unsafe extern "C" fn PMPI_Wait(
     request: *mut abi::Request,
     status: *mut abi::Status,
 ) -> c_int {
-    edge::enter_fast(
-        "MPI_Wait",
-        move || Subject::Process,
-        #[inline(always)]
-        move || {
-            let request = edge::in_out(request).argument("request")?;
-            let status = edge::status_out(status).argument("status")?;
-            chapter::wait(request, status)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        request: *mut abi::Request,
+        status: *mut abi::Status,
+    ) -> c_int {
+        edge::enter_fast(
+            "MPI_Wait",
+            move || Subject::Process,
+            #[inline(always)]
+            move || {
+                let request = edge::in_out(request).argument("request")?;
+                let status = edge::status_out(status).argument("status")?;
+                chapter::wait(request, status)
+            },
+        )
+    }
+    match calls::shortcuts::wait(request, status) {
+        Some(call) => edge::enter_fast("MPI_Wait", || Subject::Process, call),
+        None => general(request, status),
+    }
 }
 weak_alias!(MPI_Test);
 #[unsafe(no_mangle)]

@@ -66,8 +66,12 @@ pub fn inactive() -> Error {
 /// The rank, while the World Model or a session is open.
 #[inline(always)]
 pub fn process() -> Result<&'static Process> {
-    require_active()?;
-    RANK.get().map(|rank| &rank.process).ok_or_else(inactive)
+    active_process().ok_or_else(inactive)
+}
+
+#[inline(always)]
+pub fn active_process() -> Option<&'static Process> {
+    RANK.get().filter(|_| USERS.load(Acquire) > 0).map(|rank| &rank.process)
 }
 
 /// The launcher's client, once the rank has started.

@@ -39,6 +39,12 @@ pub(super) struct Origin {
 }
 
 impl<D: Device> Comm<D> {
+    /// Whether `rank` is a peer that takes only arithmetic to address.
+    #[inline(always)]
+    pub fn is_plain_peer(&self, rank: Rank) -> bool {
+        rank.0 < self.peers().size() && self.peers().computed_endpoint(rank).is_some()
+    }
+
     /// `None` for `MPI_PROC_NULL`.
     #[inline(always)]
     pub(super) fn route(&self, to: Destination, tag: Tag) -> Result<Option<Route>> {

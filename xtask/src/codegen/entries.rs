@@ -46,15 +46,28 @@ fn entry(function: &Function, name: &str, width: Width) -> Result<TokenStream> {
         _ => quote!(),
     };
     let names: Vec<_> = function.parameters.iter().map(|p| ident(&p.name)).collect();
-    let types = function.parameters.iter().map(|p| p.c_type(width).rust());
+    let types: Vec<_> = function.parameters.iter().map(|p| p.c_type(width).rust()).collect();
     let callee = match function.body.as_str() {
         shared if shared.starts_with("calls::") => path(shared)?,
         own => path(&format!("chapter::{own}"))?,
     };
-    let (returns, body) = match &function.returns {
+    let (returns, mut body) = match &function.returns {
         Some(c_type) => (c_type.rust(), quote!(#callee(#(#names),*))),
         None => (quote!(c_int), guarded(function, name, &callee)?),
     };
+    if function.has("shortcut") && width == Width::Small {
+        let shortcut = path(&format!("calls::shortcuts::{}", function.body))?;
+        body = quote! {
+            #[inline(never)]
+            unsafe extern "C" fn general(#(#names: #types),*) -> c_int {
+                #body
+            }
+            match #shortcut(#(#names),*) {
+                Some(call) => edge::enter_fast(#name, || Subject::Process, call),
+                None => general(#(#names),*),
+            }
+        };
+    }
     Ok(quote! {
         #only_in
         weak_alias!(#weak);

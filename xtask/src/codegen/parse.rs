@@ -9,8 +9,18 @@ use super::ctype::CType;
 use super::table::{Callback, Function, Input, Kind, Parameter};
 
 const NOTES: [&str; 4] = ["logical", "index", "address", "attribute"];
-const FLAGS: [&str; 9] =
-    ["fast", "anytime", "named", "small", "mpich", "standard", "variadic", "tool", "file_errors"];
+const FLAGS: [&str; 10] = [
+    "fast",
+    "shortcut",
+    "anytime",
+    "named",
+    "small",
+    "mpich",
+    "standard",
+    "variadic",
+    "tool",
+    "file_errors",
+];
 
 /// Each statement with the number of its first line; an indented line continues a statement.
 pub fn statements(text: &str) -> Vec<(usize, String)> {
