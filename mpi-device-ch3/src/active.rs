@@ -36,6 +36,11 @@ impl Services {
         !self.arrived.is_empty() && !self.running
     }
 
+    /// Whether some thread is in a handler now.
+    pub fn is_running(&self) -> bool {
+        self.running
+    }
+
     fn handler(&mut self, service: Service) -> &mut Option<Handler<Ch3>> {
         let index = usize::from(service.0);
         self.handlers.resize(self.handlers.len().max(index + 1), None);

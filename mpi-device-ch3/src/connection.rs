@@ -51,11 +51,15 @@ pub enum Assembly {
 }
 
 impl Connection {
+    /// Whether an envelope that names an operation may go now. It must not overtake a `Retract`,
+    /// which may name the last user of the same slot.
+    #[inline(always)]
+    pub fn is_clear(&self) -> bool {
+        self.control.is_empty() && self.queued.is_empty()
+    }
+
     pub fn is_idle(&self) -> bool {
-        self.control.is_empty()
-            && self.queued.is_empty()
-            && self.streams.is_empty()
-            && self.grants.is_empty()
+        self.is_clear() && self.streams.is_empty() && self.grants.is_empty()
     }
 }
 

@@ -10,6 +10,7 @@ use mpi_adi::{
     OtherJobs, Pattern, Poll, Request, Result, Segment, SegmentId, Service, Span, Task, copy,
 };
 use mpi_handles::BiasedLock;
+use mpi_shm::Look;
 
 use crate::helper::Helper;
 use crate::lane::Lane;
@@ -146,11 +147,16 @@ impl Ch3 {
     fn wait_for(&self, request: Request) {
         let Apart(lock, OwnSends(own_sends)) = &self.lanes[lane_of(request)];
         let seen = own_sends.load(Relaxed);
-        let awaited = match lock.lock_if_favoured() {
-            Some(mut lane) if !self.tasks.any() => lane.attend(request, self.direct_looks),
-            Some(lane) => lane.protocol.operations.awaited(request),
-            None => lock.lock().protocol.operations.awaited(request),
+        let (owed, awaited) = match lock.lock_if_favoured() {
+            Some(mut lane) if !self.tasks.any() => {
+                (lane.renew_shortcuts(), lane.attend(request, self.direct_looks))
+            }
+            Some(lane) => (false, lane.protocol.operations.awaited(request)),
+            None => (false, lock.lock().protocol.operations.awaited(request)),
         };
+        if owed {
+            self.turn(lane_of(request), Look::Wide);
+        }
         let Some(peer) = awaited else { return };
         if peer == self.me && !self.peers.crowded {
             (0..OWN_LOOKS)

@@ -19,7 +19,7 @@ use crate::rendezvous::Pulls;
 pub struct Lane {
     /// Counts polls, to time what is done only now and then.
     pub turns: u32,
-    /// Counts the waits that watched one ring alone.
+    /// How many more waits may watch one ring alone.
     pub shortcuts: u8,
     pub protocol: Protocol,
     pub inbox: Inbox,
@@ -31,7 +31,7 @@ pub struct Protocol {
     pub matcher: Matcher<Slot, Arrival>,
     pub operations: Operations,
     pub lane: usize,
-    /// Whether this poll has completed an operation.
+    /// Whether the frames just before this one, from the same sender, completed an operation.
     pub completed: bool,
     pub peers: Arc<Peers>,
     pub pulls: Pulls,
@@ -81,18 +81,17 @@ impl Lane {
     /// Handles the frames that wait, and says whether there were any.
     #[inline(always)]
     pub fn take_frames(&mut self) -> bool {
-        let (protocol, mut any) = (&mut self.protocol, false);
-        protocol.completed = false;
+        let (protocol, mut last) = (&mut self.protocol, None);
         let polled = self.inbox.poll(
             #[inline(always)]
             |frame| {
-                any = true;
+                protocol.completed &= last.replace(frame.source) == Some(frame.source);
                 let from = protocol.peers.neighbours[usize::from(frame.source)];
                 protocol.arrive(from, frame.header, frame.payload)
             },
         );
         polled.unwrap_or_else(|error| protocol.peers.fail(error));
-        any
+        last.is_some()
     }
 }
 

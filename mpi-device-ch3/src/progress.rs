@@ -42,7 +42,7 @@ impl Ch3 {
         let Some(netmod) = self.peers.network.netmod() else { return false };
         let lock = &self.lanes[0];
         let urgent = home == 0 || look == Look::Everywhere;
-        let lane = if urgent { Some(lock.lock()) } else { lock.lock_if_favoured() };
+        let lane = if urgent { Some(lock.lock()) } else { lock.try_lock() };
         lane.is_some_and(|mut lane| {
             let moved = lane.protocol.poll_network(&**netmod);
             if lane.protocol.services.is_due() {

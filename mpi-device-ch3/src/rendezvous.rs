@@ -147,6 +147,8 @@ impl Protocol {
                     (send.moved, moved) = (send.moved + len, true);
                 }
                 (send.result.stored, send.staging) = (send.result.length, None);
+                // A receiver that pulls must see the last frame before it can see the buffer change.
+                fence(Ordering::Release);
                 self.operations.finish(token.slot());
             }
             connection.streams.pop_front();

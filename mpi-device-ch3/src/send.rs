@@ -159,7 +159,7 @@ impl Lane {
             Completion { envelope, length: data.len(), stored: data.len(), outcome: Outcome::Sent };
         if to == protocol.peers.me {
             protocol.offer_own(slot);
-        } else if !(protocol.connections.to(to).queued.is_empty() && protocol.send_envelope(slot)) {
+        } else if !(protocol.connections.to(to).is_clear() && protocol.send_envelope(slot)) {
             protocol.connections.backlog_to(to).queued.push_back(Queued::Send(slot));
         }
         Some(protocol.request(slot))

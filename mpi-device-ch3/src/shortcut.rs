@@ -26,11 +26,20 @@ fn expect<'a>(
 }
 
 impl Lane {
-    /// One shortcut in 256 is declined, so that other peers and lanes are never starved.
+    /// Shortcuts run out, so that other peers, lanes and handlers are never starved.
     #[inline(always)]
     fn may_take_shortcut(&mut self) -> bool {
-        self.shortcuts = self.shortcuts.wrapping_add(1);
-        self.shortcuts != 0
+        self.shortcuts.checked_sub(1).map(|left| self.shortcuts = left).is_some()
+    }
+
+    /// Says whether the shortcuts had run out, in which case the caller owes the rest a turn.
+    #[inline(always)]
+    pub fn renew_shortcuts(&mut self) -> bool {
+        let spent = self.shortcuts == 0;
+        if spent {
+            self.shortcuts = u8::MAX;
+        }
+        spent
     }
 
     /// Receives without a request, if the message is a plain one that is at hand or next to come.

@@ -102,7 +102,13 @@ impl<'a> Vigil<'a> {
         }
         let (epoch, threads) = (census.epoch, census.threads);
         drop(census);
-        // A transfer that a slow network is carrying shows no sign until it ends.
+        // A handler that the helper is running shows no sign until it ends. Nor does a transfer
+        // that a slow network is carrying.
+        if lanes.iter().any(|lane| lane.lock().protocol.services.is_running())
+            || !peers.bell().still_holds(self.ticket)
+        {
+            return None;
+        }
         let lane = lanes[0].lock();
         let in_transit =
             lane.protocol.operations.iter().any(|operation| operation.stage == Stage::Lent);

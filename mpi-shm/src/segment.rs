@@ -2,23 +2,34 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use mpi_adi::{Result, Segment, SegmentId, error};
 
 use crate::file::{GRAIN, Mapping};
 use crate::layout::HostMemory;
 
-/// A mapping of a segment, whose last word counts such mappings.
+/// A mapping of a segment, which ends in a [`Trailer`].
 struct Held {
     mapping: Mapping,
     offset: u64,
     memory: Arc<HostMemory>,
 }
 
-fn holders(mapping: &Mapping) -> &AtomicU64 {
-    // SAFETY: the word is mapped and aligned, and lies beyond the bytes that users get.
-    unsafe { &*mapping.at(mapping.len - size_of::<AtomicU64>()) }
+#[repr(C)]
+struct Trailer {
+    /// Shows that a segment's id is genuine.
+    seal: AtomicU64,
+    holders: AtomicU64,
+}
+
+fn trailer(mapping: &Mapping) -> &Trailer {
+    // SAFETY: it is mapped and aligned, and lies beyond the bytes that users get.
+    unsafe { &*mapping.at(mapping.len - size_of::<Trailer>()) }
+}
+
+fn seal(id: SegmentId) -> u64 {
+    !id.key ^ id.len.rotate_left(32)
 }
 
 fn mapped_len(len: usize) -> usize {
@@ -27,7 +38,7 @@ fn mapped_len(len: usize) -> usize {
 
 impl Drop for Held {
     fn drop(&mut self) {
-        if holders(&self.mapping).fetch_sub(1, AcqRel) == 1 {
+        if trailer(&self.mapping).holders.fetch_sub(1, AcqRel) == 1 {
             self.memory.file.discard(self.offset, self.mapping.len.next_multiple_of(GRAIN));
         }
     }
@@ -46,16 +57,28 @@ pub fn create(memory: &Arc<HostMemory>, len: usize) -> Result<Segment> {
         return Err(error!(NoMem, "{len} bytes of shared memory are more than the host's {total}"));
     }
     let id = SegmentId { key: memory.allocate(mapped_len(len)), len: len as u64 };
-    hold(memory, id, |_| Some(1))
+    hold(memory, id, |trailer| {
+        trailer.seal.store(seal(id), Release);
+        trailer.holders.store(1, Release);
+        true
+    })
 }
 
 pub fn attach(memory: &Arc<HostMemory>, id: SegmentId) -> Result<Segment> {
-    hold(memory, id, |holders| (holders > 0).then_some(holders + 1))
+    let one_more = |holders| (holders > 0).then_some(holders + 1);
+    hold(memory, id, |trailer| {
+        trailer.seal.load(Acquire) == seal(id)
+            && trailer.holders.fetch_update(AcqRel, Acquire, one_more).is_ok()
+    })
 }
 
-fn hold(memory: &Arc<HostMemory>, id: SegmentId, count: fn(u64) -> Option<u64>) -> Result<Segment> {
+fn hold(
+    memory: &Arc<HostMemory>,
+    id: SegmentId,
+    join: impl FnOnce(&Trailer) -> bool,
+) -> Result<Segment> {
     let mapping = memory.file.map(id.key, mapped_len(id.len as usize))?;
-    if holders(&mapping).fetch_update(AcqRel, Acquire, count).is_err() {
+    if !join(trailer(&mapping)) {
         return Err(error!(Other, "a shared segment was freed before this rank attached it"));
     }
     let base = mapping.base;

@@ -79,7 +79,7 @@ impl Sender {
     /// Sends a frame, unless there is no room now. The receiver rings our bell when it makes some.
     ///
     /// # Panics
-    /// If the payload is longer than [`MAX_PAYLOAD`].
+    /// If the payload is longer than [`MAX_PAYLOAD`], or the kind is 255.
     pub fn try_send_bytes(&mut self, header: Header, payload: &[u8]) -> bool {
         // SAFETY: the buffer is a slice.
         unsafe { self.try_send(header, Buffer::of(payload), 0, payload.len()) }
@@ -98,7 +98,7 @@ impl Sender {
         skip: usize,
         len: usize,
     ) -> bool {
-        assert!(len <= MAX_PAYLOAD);
+        assert!(len <= MAX_PAYLOAD && header.kind != MOVED);
         let Some(room) = self.producer.reserve(len).or_else(|| self.reserve_slowly(len)) else {
             return false;
         };
@@ -131,7 +131,7 @@ impl Sender {
     /// `len` bytes at `bytes` must be readable.
     #[inline(always)]
     pub unsafe fn try_send_inline(&mut self, header: Header, bytes: *const u8, len: usize) -> bool {
-        if len > INLINE {
+        if len > INLINE || header.kind == MOVED {
             return false;
         }
         let Some(room) = self.producer.reserve(len) else { return false };

@@ -3,7 +3,9 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{COMMS, DATATYPES, GROUPS};
+use mpi_device_ch3::Waiting;
+
+use super::{COMMS, DATATYPES, GROUPS, process};
 
 /// How many errors have gone to a handler.
 pub static ERRORS: AtomicU64 = AtomicU64::new(0);
@@ -34,7 +36,24 @@ pub fn all() -> impl Iterator<Item = Counter> {
         level("datatypes", "Derived datatypes that have not been freed", || {
             DATATYPES.handles().len() as u64
         }),
+        level("posted_receives", "Receives that no message has matched", || {
+            queued(|entry| matches!(entry, Waiting::Receive(..)))
+        }),
+        level("unexpected_messages", "Messages that no receive has matched", || {
+            queued(|entry| matches!(entry, Waiting::Unexpected(..)))
+        }),
+        level("waiting_sends", "Sends that wait for their receivers", || {
+            queued(|entry| matches!(entry, Waiting::Send(..)))
+        }),
         total("errors", "Errors given to an error handler", || ERRORS.load(Relaxed)),
     ]
     .into_iter()
+}
+
+fn queued(counts: fn(Waiting) -> bool) -> u64 {
+    let mut total = 0;
+    if let Ok(process) = process() {
+        process.device().inspect_queues(|entry| total += u64::from(counts(entry)));
+    }
+    total
 }

@@ -188,3 +188,42 @@ fn many_senders_flood_one_receiver() {
         }
     });
 }
+
+#[test]
+fn a_late_retraction_spares_the_next_send_in_its_slot() {
+    let ranks = pair(2, &[]);
+    let matched = send(&ranks[0], 1, 0, b"", Mode::Synchronous).unwrap();
+    drive(&ranks[1..], &ranks[1], receive(&ranks[1], tagged(0), &mut []));
+    // SAFETY: there are no bytes.
+    while unsafe { ranks[0].try_send(Endpoint(1), envelope(1), Buffer::EMPTY) } {}
+    ranks[0].cancel(matched);
+    assert_eq!(drive(&ranks[..1], &ranks[0], matched).outcome, Outcome::Sent);
+    settle(&ranks[1..]);
+    let next = send(&ranks[0], 1, 2, b"", Mode::Synchronous).unwrap();
+    settle(&ranks);
+    assert_eq!((ranks[0].peek(next), ranks[1].probe(tagged(2)).is_some()), (Poll::Pending, true));
+}
+
+#[test]
+fn a_sender_that_stays_ahead_starves_nobody() {
+    let ranks =
+        Ch3::threads(3, &mpi_adi::Settings::default().with("FERRY_HOST_CPUS", "3")).unwrap();
+    let other_lane = mpi_adi::Envelope { context: mpi_adi::ContextId::new(1, 1), ..envelope(2) };
+    let mut heard = (false, false);
+    for round in 0..1000 {
+        send(&ranks[1], 0, 0, b"", Mode::Standard);
+        // SAFETY: there are no bytes.
+        unsafe {
+            if round == 200 {
+                send(&ranks[2], 0, 1, b"", Mode::Standard);
+                ranks[2].send(Endpoint(0), other_lane, Buffer::EMPTY, Mode::Standard);
+            }
+            ranks[0].receive(Some(Endpoint(1)), tagged(0), Buffer::EMPTY);
+        }
+        heard = (
+            ranks[0].probe(tagged(1)).is_some(),
+            ranks[0].probe(Pattern::exactly(&other_lane)).is_some(),
+        );
+    }
+    assert_eq!(heard, (true, true));
+}

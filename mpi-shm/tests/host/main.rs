@@ -36,6 +36,7 @@ fn a_segment_lives_as_long_as_any_holder() {
         attached.as_ptr().add(4999).read()
     };
     assert_eq!(seen, 7);
+    assert!(hosts[0].attach_segment(mpi_adi::SegmentId { len: 4999, ..id }).is_err());
     drop(attached);
     assert!(hosts[0].attach_segment(id).is_err());
     assert_eq!(hosts[0].create_segment(1 << 55).err().unwrap().class(), ErrorClass::NoMem);
