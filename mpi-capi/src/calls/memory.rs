@@ -3,27 +3,52 @@
 use core::ffi::c_void;
 use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use mpi_adi::{Result, error};
+use mpi_adi::{Device, Result, Segment, error};
 use mpi_core::Info;
 
 use crate::edge::Slot;
+use crate::state;
 
 const CACHE_LINE: usize = 64;
 const PAGE: usize = 4096;
 
-/// The layout of each block that the program holds, by its address.
-fn blocks() -> MutexGuard<'static, BTreeMap<usize, Layout>> {
-    static BLOCKS: Mutex<BTreeMap<usize, Layout>> = Mutex::new(BTreeMap::new());
+/// Each segment is a mapping, of which a process may have only so many.
+const MAX_SEGMENTS: usize = 1024;
+
+/// The blocks that the program holds, by their addresses.
+struct Blocks {
+    /// A window on one of these is reached by loads and stores.
+    shared: BTreeMap<usize, Arc<Segment>>,
+    private: BTreeMap<usize, Layout>,
+}
+
+fn blocks() -> MutexGuard<'static, Blocks> {
+    static BLOCKS: Mutex<Blocks> =
+        Mutex::new(Blocks { shared: BTreeMap::new(), private: BTreeMap::new() });
     BLOCKS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The only shared block that `address` can be in.
+pub fn segment_around(address: *const c_void) -> Option<Arc<Segment>> {
+    blocks().shared.range(..=address.addr()).next_back().map(|(_, segment)| segment.clone())
 }
 
 pub fn alloc_mem(size: isize, info: Info, baseptr: Slot<*mut c_void>) -> Result<()> {
     let size = usize::try_from(size).map_err(|_| error!(Arg, "the size {size} is negative"))?;
-    let asked = info.get("mpi_minimum_memory_alignment").and_then(|text| text.trim().parse().ok());
-    let asked = asked.filter(|alignment: &usize| alignment.is_power_of_two()).unwrap_or(1);
-    let alignment = asked.max(if size < 4 * PAGE { CACHE_LINE } else { PAGE });
+    let alignment =
+        mpi_rma::minimum_alignment(&info).max(if size < 4 * PAGE { CACHE_LINE } else { PAGE });
+    let mut blocks = blocks();
+    if size > 0
+        && alignment <= PAGE
+        && blocks.shared.len() < MAX_SEGMENTS
+        && let Ok(segment) = state::process()?.device().create_segment(size)
+    {
+        baseptr.store(segment.as_ptr().cast());
+        blocks.shared.insert(segment.as_ptr().addr(), segment.into());
+        return Ok(());
+    }
     let refused = || error!(NoMem, "there are no {size} bytes to be had");
     let layout = Layout::from_size_align(size.max(1), alignment).map_err(|_| refused())?;
     // SAFETY: the size is not zero.
@@ -31,19 +56,19 @@ pub fn alloc_mem(size: isize, info: Info, baseptr: Slot<*mut c_void>) -> Result<
     if base.is_null() {
         return Err(refused());
     }
-    blocks().insert(base.addr(), layout);
+    blocks.private.insert(base.addr(), layout);
     baseptr.store(base.cast());
     Ok(())
 }
 
 /// Other libraries return null for no bytes, so programs free that too.
 pub fn free_mem(base: *mut c_void) -> Result<()> {
-    let layout = blocks().remove(&base.addr());
-    match layout {
+    let mut blocks = blocks();
+    if let Some(layout) = blocks.private.remove(&base.addr()) {
         // SAFETY: `alloc_mem` made the block with this layout, and it has not been freed.
-        Some(layout) => unsafe { alloc::dealloc(base.cast(), layout) },
-        None if base.is_null() => {}
-        None => return Err(error!(Base, "{base:p} is not a block from MPI_Alloc_mem")),
+        unsafe { alloc::dealloc(base.cast(), layout) };
+    } else if blocks.shared.remove(&base.addr()).is_none() && !base.is_null() {
+        return Err(error!(Base, "{base:p} is not a block from MPI_Alloc_mem"));
     }
     Ok(())
 }

@@ -18,6 +18,7 @@ pub mod memory;
 pub mod op;
 pub mod p2p;
 pub mod requests;
+pub mod rma;
 pub mod sessions;
 pub mod shortcuts;
 pub mod statuses;

@@ -48,13 +48,14 @@ impl Subject {
             Self::Session(session) => {
                 Some((super::session(session).ok()?.errhandler.get(), Some(session.value())))
             }
+            Self::Win(win) => Some((super::win(win).ok()?.errhandler.get(), Some(win.value()))),
             Self::File(file) => Some(match calls::files::file(file) {
                 Ok(open) => (open.errhandler.get(), Some(file.value())),
                 Err(_) => (state::DEFAULT_FILE_HANDLER.get(), None),
             }),
             Self::Freed(context) => Some((state::retired(context)?, None)),
             Self::Errhandler(handler) => Some((errhandler(handler).ok()?, None)),
-            Self::Process | Self::Win(_) | Self::Tool => None,
+            Self::Process | Self::Tool => None,
         }
     }
 }

@@ -15,6 +15,7 @@ mod ops;
 mod pointers;
 mod requests;
 mod statuses;
+mod windows;
 
 pub use blocks::*;
 pub use boundary::*;
@@ -30,3 +31,4 @@ pub use ops::*;
 pub use pointers::*;
 pub use requests::*;
 pub use statuses::*;
+pub use windows::*;

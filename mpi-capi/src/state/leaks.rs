@@ -3,7 +3,7 @@
 use mpi_adi::{Result, Setting};
 use mpi_handles::{Pool, Ref, Storage};
 
-use super::{COMMS, DATATYPES, ERRHANDLERS, FILES, GROUPS, INFOS, Process, SESSIONS};
+use super::{COMMS, DATATYPES, ERRHANDLERS, FILES, GROUPS, INFOS, Process, SESSIONS, WINDOWS};
 
 pub const REPORT_LEAKS: Setting<bool> = Setting::new(
     "FERRY_REPORT_LEAKS",
@@ -26,6 +26,7 @@ pub fn report(process: &Process) -> Result<()> {
             (!datatype.is_predefined()).then(|| format!(" of {} bytes", datatype.size()))
         }),
         list(&FILES, |_| Some(String::new())),
+        list(&WINDOWS, |win| Some(format!(" {:?} of {} bytes", win.comm().name(), win.own().size))),
         list(&INFOS, |_| Some(String::new())),
         list(&ERRHANDLERS, |_| Some(String::new())),
         list(&SESSIONS, |_| Some(String::new())),

@@ -17,6 +17,7 @@ pub mod settings;
 mod stalls;
 mod threadcomms;
 mod twin;
+mod windows;
 
 pub use attributes::*;
 pub use datatypes::*;
@@ -28,6 +29,7 @@ pub use ops::*;
 pub use pools::*;
 pub use requests::*;
 pub use threadcomms::*;
+pub use windows::*;
 
 pub type Device = device::Chosen;
 pub type Comm = mpi_core::Comm<Device>;

@@ -16,6 +16,7 @@ mod memory;
 mod op;
 mod p2p;
 mod requests;
+mod rma;
 mod sessions;
 mod statuses;
 mod topologies;

@@ -10,7 +10,7 @@ use super::{environment, failed, refused};
 use crate::abi::{self, Opaque};
 use crate::calls::handles::to_int;
 use crate::edge;
-use crate::state::{AnyHandle, Attributes, COMMS, DATATYPES, PREDEFINED_TYPE_ATTRIBUTES};
+use crate::state::{AnyHandle, Attributes, COMMS, DATATYPES, PREDEFINED_TYPE_ATTRIBUTES, WINDOWS};
 
 /// A type of handle that keyvals can be made for.
 pub trait HasKeyvals: Opaque {
@@ -59,6 +59,16 @@ impl HasAttributes for abi::Datatype {
 
     fn hold(self) -> impl Sized {
         DATATYPES.acquire(self.pooled()).ok()
+    }
+}
+
+impl HasAttributes for abi::Win {
+    fn attributes(self) -> Result<&'static Attributes> {
+        Ok(&edge::win(self)?.attributes)
+    }
+
+    fn hold(self) -> impl Sized {
+        WINDOWS.acquire(self.pooled()).ok()
     }
 }
 

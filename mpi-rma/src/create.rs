@@ -1,0 +1,284 @@
+//! Makes windows.
+
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use mpi_adi::{Device, Rank, Result, Segment, SegmentId, error};
+use mpi_coll::Team;
+use mpi_core::{Comm, Info};
+use mpi_handles::BiasedLock;
+
+use crate::control::Control;
+use crate::hints::{NONCONTIGUOUS, minimum_alignment};
+use crate::regions::Regions;
+use crate::state::{Member, State};
+use crate::{Flavor, Part, Window, Windows};
+
+const PAGE: usize = 4096;
+/// Parts this far apart share no cache line, nor a pair that is fetched together.
+const APART: usize = 128;
+
+/// What each rank tells the others first.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+struct Offer {
+    size: usize,
+    unit: usize,
+    /// Of a part to be allocated; 1 lets it follow its neighbour's without a gap.
+    alignment: usize,
+    /// The segment that a created part lies in, or zeros.
+    home: SegmentId,
+}
+
+/// What it tells them once it has mapped what they share.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+struct Placement {
+    failed: usize,
+    base: usize,
+    /// Where its part starts in its segment.
+    offset: usize,
+}
+
+fn gather<D: Device, T: Pod>(comm: &Comm<D>, mine: T) -> Result<Vec<T>> {
+    let mut all = vec![mine; comm.size() as usize];
+    comm.allgather(&[mine], &mut all).map(|()| all)
+}
+
+/// These calls are collective. `unit` is the bytes that a displacement of one stands for.
+impl Windows {
+    /// A window on memory that the program has. If that lies in the segment `home`, the ranks of this
+    /// host reach it by loads and stores.
+    ///
+    /// # Safety
+    /// The memory must stay valid, and be used only as MPI's epochs allow, until the window is closed.
+    pub unsafe fn create<D: Device>(
+        &self,
+        comm: &Comm<D>,
+        part: Part,
+        home: Option<&Segment>,
+        info: &Info,
+    ) -> Result<Window<D>> {
+        let holds = |home: &&Segment| {
+            let offset = part.base.addr().wrapping_sub(home.as_ptr().addr());
+            offset < home.size() && part.size <= home.size() - offset
+        };
+        self.open(comm, Flavor::Create, part, home.filter(holds), info)
+    }
+
+    /// A window on `size` new bytes of zeros.
+    pub fn allocate<D: Device>(
+        &self,
+        comm: &Comm<D>,
+        size: usize,
+        unit: usize,
+        info: &Info,
+    ) -> Result<Window<D>> {
+        self.open(comm, Flavor::Allocate, Part { base: ptr::null_mut(), size, unit }, None, info)
+    }
+
+    /// As [`allocate`](Self::allocate) for ranks on one host, with each part right after the last
+    /// unless the hint `alloc_shared_noncontig` is given.
+    pub fn allocate_shared<D: Device>(
+        &self,
+        comm: &Comm<D>,
+        size: usize,
+        unit: usize,
+        info: &Info,
+    ) -> Result<Window<D>> {
+        self.open(comm, Flavor::Shared, Part { base: ptr::null_mut(), size, unit }, None, info)
+    }
+
+    /// A window without memory, to which each rank can [`attach`](Window::attach) some.
+    pub fn dynamic<D: Device>(&self, comm: &Comm<D>, info: &Info) -> Result<Window<D>> {
+        self.open(
+            comm,
+            Flavor::Dynamic,
+            Part { base: ptr::null_mut(), size: 0, unit: 1 },
+            None,
+            info,
+        )
+    }
+
+    fn open<D: Device>(
+        &self,
+        comm: &Comm<D>,
+        flavor: Flavor,
+        part: Part,
+        home: Option<&Segment>,
+        info: &Info,
+    ) -> Result<Window<D>> {
+        comm.require_intra()?;
+        if comm.is_threaded() {
+            return Err(error!(Comm, "a thread communicator cannot have windows"));
+        } else if part.unit == 0 || part.unit > isize::MAX as usize {
+            return Err(error!(Disp, "the displacement unit {} is out of range", part.unit));
+        }
+        let comm = comm.dup()?;
+        let apart = if part.size < PAGE { APART } else { PAGE };
+        let alignment = match flavor {
+            Flavor::Shared if info.flag(NONCONTIGUOUS) != Some(true) => 1,
+            _ => minimum_alignment(info).max(apart),
+        };
+        let offer = Offer {
+            size: part.size,
+            unit: part.unit,
+            alignment,
+            home: home.map(Segment::id).unwrap_or_default(),
+        };
+        let host = Host::of(&comm, flavor, gather(&comm, offer)?)?;
+        let state = Arc::new(host.connect(part, home)?);
+        self.0.lock().insert(state.context, state.clone());
+        let window = Window {
+            state,
+            general_permit: Default::default(),
+            messaged: false.into(),
+            polls: 0.into(),
+            flavor,
+            epochs: Default::default(),
+            hints: BiasedLock::new(Info::new()),
+            comm,
+            registry: self.clone(),
+        };
+        window.set_hints(info)?;
+        // No message may arrive before its window is listed.
+        window.comm.barrier().map(|()| window)
+    }
+}
+
+/// The window's ranks on this host, which share one segment: a control block for each, then the
+/// parts that are allocated.
+struct Host<'a, D: Device> {
+    comm: &'a Comm<D>,
+    flavor: Flavor,
+    offers: Vec<Offer>,
+    ranks: Vec<Rank>,
+}
+
+impl<'a, D: Device> Host<'a, D> {
+    fn of(comm: &'a Comm<D>, flavor: Flavor, offers: Vec<Offer>) -> Result<Self> {
+        let host = |rank| comm.device().host(comm.endpoint(rank));
+        let ranks: Vec<_> =
+            (0..comm.size()).map(Rank).filter(|&rank| host(rank) == host(comm.rank())).collect();
+        if flavor == Flavor::Shared && ranks.len() < offers.len() {
+            return Err(error!(
+                RmaShared,
+                "only {} of the {} ranks can share memory with this one",
+                ranks.len(),
+                offers.len()
+            ));
+        }
+        Ok(Self { comm, flavor, offers, ranks })
+    }
+
+    fn allocates(&self) -> bool {
+        matches!(self.flavor, Flavor::Allocate | Flavor::Shared)
+    }
+
+    /// The size of the segment, and where the room for this rank's part starts. An alignment above a
+    /// page depends on where its owner maps the segment, so that part gets room to move.
+    fn layout(&self) -> Result<(usize, usize)> {
+        let mut end = (self.ranks.len() * size_of::<Control>()).next_multiple_of(PAGE);
+        let mut own = 0;
+        for &rank in self.ranks.iter().filter(|_| self.allocates()) {
+            let Offer { size, alignment, .. } = self.offers[rank.index()];
+            let start = end.next_multiple_of(alignment.min(PAGE));
+            own = if rank == self.comm.rank() { start } else { own };
+            end = start.saturating_add(size).saturating_add(alignment.saturating_sub(PAGE));
+            if end > isize::MAX as usize {
+                return Err(error!(NoMem, "the window is larger than any memory"));
+            }
+        }
+        Ok((end, own))
+    }
+
+    /// Maps the host's segment. Every rank takes part in the exchange, whatever has failed.
+    fn share(&self) -> Result<Result<Segment>> {
+        let (device, leader) = (self.comm.device(), self.ranks[0]);
+        let made = (leader == self.comm.rank()).then(|| device.create_segment(self.layout()?.0));
+        let id =
+            made.as_ref().and_then(|made| made.as_ref().ok()).map(Segment::id).unwrap_or_default();
+        let id = gather(self.comm, id)?[leader.index()];
+        Ok(made.unwrap_or_else(|| match id.len {
+            0 => {
+                Err(error!(NoMem, "rank {leader} could not get this host's memory for the window"))
+            }
+            _ => device.attach_segment(id),
+        }))
+    }
+
+    /// The segment of each neighbour's created part, if it has one.
+    fn attach_homes(&self) -> Result<Vec<Option<Segment>>> {
+        let attach = |rank: &Rank| {
+            let home = self.offers[rank.index()].home;
+            (home.len != 0 && *rank != self.comm.rank())
+                .then(|| self.comm.device().attach_segment(home))
+                .transpose()
+        };
+        self.ranks.iter().map(attach).collect()
+    }
+
+    fn place(&self, segment: &Segment, part: Part, home: Option<&Segment>) -> Result<Placement> {
+        let own = self.offers[self.comm.rank().index()];
+        let shared = segment.as_ptr().expose_provenance();
+        let (base, start) = match self.allocates() {
+            true => ((shared + self.layout()?.1).next_multiple_of(own.alignment), shared),
+            false => (part.base.expose_provenance(), home.map_or(0, |home| home.as_ptr().addr())),
+        };
+        // Messages must be served while the program computes, unless none will come.
+        let is_mapped =
+            self.allocates() || home.is_some() || self.flavor == Flavor::Create && own.size == 0;
+        if self.ranks.len() < self.offers.len() || self.ranks.len() > 1 && !is_mapped {
+            self.comm.device().need_helper()?;
+        }
+        Ok(Placement { failed: 0, base, offset: base - start })
+    }
+
+    fn connect(&self, part: Part, home: Option<&Segment>) -> Result<State> {
+        let (comm, me) = (self.comm, self.comm.rank());
+        let mine = self.share()?.and_then(|segment| {
+            Ok((self.place(&segment, part, home)?, self.attach_homes()?, segment))
+        });
+        let placements = gather(
+            comm,
+            mine.as_ref().map_or(Placement { failed: 1, ..Zeroable::zeroed() }, |mine| mine.0),
+        )?;
+        let (own, homes, segment) = mine?;
+        if let Some(rank) = placements.iter().position(|placement| placement.failed != 0) {
+            return Err(error!(NoMem, "rank {rank} could not set up its part of the window"));
+        }
+
+        let each = self.offers.iter().zip(&placements).zip(comm.group().endpoints());
+        let mut members: Box<[_]> = each
+            .map(|((offer, placement), endpoint)| Member {
+                size: offer.size,
+                unit: offer.unit,
+                base: placement.base,
+                endpoint,
+                ..Default::default()
+            })
+            .collect();
+        for (index, (rank, home)) in self.ranks.iter().zip(&homes).enumerate() {
+            let (member, offset) = (&mut members[rank.index()], placements[rank.index()].offset);
+            member.control = NonNull::new(segment.as_ptr().cast::<Control>().wrapping_add(index));
+            let home = if self.allocates() { Some(&segment) } else { home.as_ref() };
+            let base = home.map(|home| home.as_ptr().wrapping_add(offset));
+            member.mapped = base.or((*rank == me).then_some(part.base)).and_then(NonNull::new);
+        }
+        let mut regions = Regions::default();
+        if part.size > 0 {
+            regions.add(&(own.base..own.base.saturating_add(part.size))).expect("it is the first");
+        }
+        Ok(State {
+            members,
+            context: comm.context(),
+            rank: me,
+            neighbours: self.ranks.iter().map(|&rank| comm.endpoint(rank)).collect(),
+            regions: BiasedLock::new(regions),
+            completes: 0.into(),
+            refusal: BiasedLock::new(None),
+            _mappings: homes.into_iter().flatten().chain([segment]).collect(),
+        })
+    }
+}

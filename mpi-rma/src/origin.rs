@@ -1,0 +1,189 @@
+//! The sending end of the active messages.
+
+use std::slice;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use mpi_adi::{Buffer, Device, Result};
+use mpi_core::request::Request;
+use mpi_dataloop::Datatype;
+
+use crate::action::{Access, CHUNK, chunks};
+use crate::state::{Awaited, Link, Member};
+use crate::wire::{Head, Message, Serial};
+use crate::{Flavor, Window};
+
+/// The bytes that may wait to leave for one member, and the bytes that may be due from it.
+const IN_FLIGHT: usize = 1 << 20;
+
+/// A member that takes this long to answer is computing or asleep.
+const PATIENCE: Duration = Duration::from_micros(200);
+
+/// How many accesses then go by single copy: enough to outweigh the next such wait.
+const BUSY_ACCESSES: u32 = 20_000;
+
+impl<D: Device> Window<D> {
+    /// Sends the bytes of `access` from `from` on. `remote` is in the member's addresses.
+    ///
+    /// # Safety
+    /// The operand must be readable now, and the result writable until it has arrived.
+    pub(crate) unsafe fn send_access(
+        &self,
+        to: &Member,
+        remote: Buffer<'_>,
+        access: &Access<'_>,
+        from: usize,
+    ) {
+        let ((base, count, layout), typed) = (remote.typed(), remote.contiguous().is_none());
+        let (action, message) = (access.action, Message::Access { action: access.action, typed });
+        self.messaged.store(true, Relaxed);
+        for (skip, len) in chunks(from, access.len) {
+            let (head, operand_len) =
+                (Head { address: base.addr(), count, skip }, action.operand_len(len));
+            // The lock keeps the messages in the order of their numbers, each after its layout.
+            let mut link = to.link.lock();
+            if typed && !link.layout_out.as_ref().is_some_and(|sent| sent.ptr_eq(layout)) {
+                self.send_layout(to, &mut link, layout);
+            }
+            let serial = number(to, action.has_result());
+            if action.has_result() {
+                link.awaited.push_back(Awaited {
+                    serial,
+                    result: access.result.0.keep(),
+                    skip,
+                    len,
+                    promise: None,
+                });
+                link.awaited_bytes += len;
+            }
+            let send = |operand: &[u8]| {
+                self.state.send(
+                    self.device(),
+                    to,
+                    (message, serial),
+                    bytemuck::bytes_of(&head),
+                    operand,
+                )
+            };
+            let backlog = match operand_len {
+                0 => send(&[]),
+                // SAFETY: the caller's promise.
+                len => unsafe {
+                    access
+                        .operand
+                        .skip(skip)
+                        .packed(len, |run| send(slice::from_raw_parts(run, len)))
+                },
+            };
+            if backlog.max(link.awaited_bytes) > IN_FLIGHT {
+                drop(link);
+                self.wait(|| {
+                    let backlog = self.device().backlog(to.endpoint, self.state.context);
+                    backlog.max(to.link.lock().awaited_bytes) <= IN_FLIGHT / 2
+                });
+            }
+        }
+    }
+
+    #[cold]
+    fn send_layout(&self, to: &Member, link: &mut Link, layout: &Datatype) {
+        let mut encoded = Vec::new();
+        layout.encode(&mut encoded);
+        let mut pieces = encoded.chunks(CHUNK).peekable();
+        while let Some(piece) = pieces.next() {
+            let message = Message::Layout { last: pieces.peek().is_none() };
+            self.state.send(self.device(), to, (message, 0), &[], piece);
+        }
+        link.layout_out = Some(layout.clone());
+    }
+
+    /// Sends a message that will be answered.
+    pub(crate) fn ask(&self, to: &Member, message: Message) {
+        let _order = to.link.lock();
+        self.state.send(self.device(), to, (message, number(to, true)), &[], &[]);
+    }
+
+    /// Makes sure that the member will say when it has done all that was sent to it.
+    pub(crate) fn ask_to_settle(&self, to: &Member) {
+        if !to.is_settled() && to.asked.load(Relaxed) != to.sent.load(Relaxed) {
+            self.ask(to, Message::Flush);
+        }
+    }
+
+    /// Waits for the answers that are due, and notes a member that is slow to give them.
+    pub(crate) fn await_answers(&self, from: &Member) {
+        let (asked, mut looks, mut since) = (from.asked.load(Relaxed), 0_u32, None);
+        self.wait(|| {
+            // A prompt answer comes before the clock is read.
+            looks = looks.wrapping_add(1);
+            if looks == 32 {
+                since = Some(Instant::now());
+            }
+            from.has_done(asked)
+        });
+        if since.is_some_and(|since| since.elapsed() > PATIENCE) {
+            from.busy.store(BUSY_ACCESSES, Relaxed);
+        }
+    }
+
+    /// Completes the accesses to `members` here and, if `remotely`, at the targets too.
+    #[inline(never)]
+    pub(crate) fn complete_at<'m>(
+        &self,
+        members: impl Iterator<Item = &'m Member> + Clone,
+        remotely: bool,
+    ) -> Result<()> {
+        if !self.messaged.load(Relaxed) {
+            return Ok(());
+        }
+        if remotely {
+            members.clone().for_each(|member| self.ask_to_settle(member));
+        }
+        members.filter(|member| !member.is_settled()).for_each(|member| self.await_answers(member));
+        // The origin checks the range of any other window itself.
+        let refusal = (self.flavor == Flavor::Dynamic).then(|| self.state.refusal.lock().take());
+        refusal.flatten().map_or(Ok(()), Err)
+    }
+
+    /// A request that is complete once the results due from `from` have arrived.
+    pub(crate) fn request_results(&self, from: &Member) -> Request<D> {
+        if from.is_settled() {
+            return Request::COMPLETE;
+        }
+        let mut link = from.link.lock();
+        match link.awaited.back_mut() {
+            None => Request::COMPLETE,
+            Some(Awaited { promise: slot @ None, .. }) => {
+                let (request, promise) = Request::promised(self.state.context);
+                *slot = Some(promise);
+                request
+            }
+            // The last answer has its request already, so ask for one more.
+            Some(_) => {
+                let ((request, promise), serial) =
+                    (Request::promised(self.state.context), number(from, true));
+                let promise = Some(promise);
+                link.awaited.push_back(Awaited {
+                    serial,
+                    result: Default::default(),
+                    skip: 0,
+                    len: 0,
+                    promise,
+                });
+                self.state.send(self.device(), from, (Message::Flush, serial), &[], &[]);
+                request
+            }
+        }
+    }
+}
+
+/// Numbers the next message. The caller holds the member's link.
+#[inline]
+fn number(to: &Member, answered: bool) -> Serial {
+    let serial = to.sent.load(Relaxed).wrapping_add(1);
+    to.sent.store(serial, Relaxed);
+    if answered {
+        to.asked.store(serial, Relaxed);
+    }
+    serial
+}
