@@ -58,8 +58,8 @@ pub trait OtherJobs {
     fn admit(&self, secret: Secret, admitted: bool);
 
     /// Makes a process reachable, and forgets that it was lost. Call [`card`](Self::card) first.
-    /// The card of a [connected](Self::set_connected) process is not replaced.
-    fn learn(&self, card: Card) -> Option<Endpoint>;
+    /// Only a `lasting` card, one with its job's secret, replaces that of a connected process.
+    fn learn(&self, card: Card, lasting: bool) -> Option<Endpoint>;
 
     /// Says whether the loss of a process of another job ends this one. At first it does not.
     /// Disconnecting also frees the connection.

@@ -39,6 +39,8 @@ pub(crate) struct CommState<D: Device> {
     /// Counts the nonblocking duplicates that had to communicate.
     pub idups: AtomicU32,
     pub labels: Mutex<Labels>,
+    /// Keeps its members in other jobs connected.
+    _ties: Box<[Arc<()>]>,
 }
 
 /// What a duplicate has in common with its original. The fields are [`CommState`]'s.
@@ -78,6 +80,7 @@ impl<D: Device> Comm<D> {
         lease: Lease,
         shape: Shape,
     ) -> Self {
+        let _ties = runtime.ties_of(&shape);
         let Shape { peers, rank, local, topology, inboxes } = shape;
         Self(Arc::new(CommState {
             device: runtime.device.clone(),
@@ -95,6 +98,7 @@ impl<D: Device> Comm<D> {
             stock: Mutex::new(lease.stock()),
             idups: AtomicU32::new(0),
             labels: Mutex::default(),
+            _ties,
         }))
     }
 

@@ -3,12 +3,19 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use bytemuck::{cast, cast_slice};
-use mpi_adi::{Device, Endpoint, Rank, Result, Tag, error};
+use mpi_adi::{ContextId, Device, Endpoint, Error, ErrorClass, Rank, Result, Tag, error};
 
 use crate::comm::Shape;
 use crate::context::{Grant, meeting_place};
 use crate::relay::{Branch, Relay};
 use crate::{Channel, Comm, Group, Process, Session};
+
+/// Where the leader of one group can talk to the leader of another.
+pub(crate) struct Bridge {
+    pub peer: Endpoint,
+    pub context: ContextId,
+    pub tag: Tag,
+}
 
 impl<D: Device> Comm<D> {
     /// An intercommunicator between this communicator's group and another. Collective over both.
@@ -20,11 +27,21 @@ impl<D: Device> Comm<D> {
         leader: Rank,
         bridge: impl FnOnce() -> Result<(Self, Rank, Tag)>,
     ) -> Result<Self> {
-        self.require_intra().and(self.require_processes())?;
-        let (grant, remote) = self.setup().meet(self.group(), self.rank(), leader, |offer| {
+        self.across(leader, || {
             let (bridge, remote_leader, tag) = bridge()?;
-            bridge.relay(Channel::TaggedSetup, tag).swap_offers(bridge.peer(remote_leader)?, offer)
-        })?;
+            let context = bridge.context_for(Channel::TaggedSetup);
+            Ok(Bridge { peer: bridge.peer(remote_leader)?, context, tag })
+        })
+    }
+
+    /// An intercommunicator with the group whose leader `reach` finds, on `leader` alone.
+    pub(crate) fn across(
+        &self,
+        leader: Rank,
+        reach: impl FnOnce() -> Result<Bridge>,
+    ) -> Result<Self> {
+        self.require_intra().and(self.require_processes())?;
+        let (grant, remote) = self.setup().meet(self.group(), self.rank(), leader, reach)?;
         Ok(self.granted(grant, self.group().clone(), self.rank(), Some(remote)))
     }
 }
@@ -61,8 +78,9 @@ impl<D: Device> Process<D> {
     ) -> Result<Comm<D>> {
         let rank = self.own_rank(local)?;
         let relay = self.meeting(name);
-        let (grant, remote) =
-            relay.meet(local, rank, leader, |offer| relay.swap_offers(remote_leader()?, offer))?;
+        let reach =
+            || Ok(Bridge { peer: remote_leader()?, context: relay.context, tag: relay.tag });
+        let (grant, remote) = relay.meet(local, rank, leader, reach)?;
         let lease = relay.runtime.accept(grant, &[local, &remote]);
         let shape = Shape::new(local.clone(), rank, Some(remote));
         Ok(Comm::assemble(&self.world().0.runtime, session.cloned(), lease, shape))
@@ -90,34 +108,55 @@ impl<D: Device> Relay<'_, D> {
         local: &Group,
         rank: Rank,
         leader: Rank,
-        swap: impl FnOnce(&[u64]) -> Result<Vec<u64>>,
+        reach: impl FnOnce() -> Result<Bridge>,
     ) -> Result<(Grant, Group)> {
         local.check(leader)?;
-        let mut failure = None;
-        let offer = self.broadcast(&Branch::new(local, leader, rank), || {
-            let mut offer = vec![cast(self.runtime.issue())];
-            offer.extend_from_slice(cast_slice(&self.runtime.encode(local)));
-            swap(&offer).map_err(|error| failure = Some(error)).unwrap_or_default()
+        let (runtime, branch) = (self.runtime, Branch::new(local, leader, rank));
+        let bridge = (rank == leader).then(reach).map(|bridge| match bridge? {
+            Bridge { peer, .. } if peer == runtime.device.endpoint() => {
+                Err(error!(Rank, "the local and the remote leader are the same process"))
+            }
+            Bridge { peer, context, tag } => Ok((Relay { runtime, context, tag }, peer)),
+        });
+        let offer: Vec<u64> = self.broadcast(&branch, || {
+            let Some(Ok((relay, peer))) = &bridge else { return Vec::new() };
+            let mut ours: Vec<u64> = vec![cast(runtime.issue())];
+            ours.extend_from_slice(cast_slice(&runtime.encode(local)));
+            let mut theirs = relay.swap(*peer, &ours);
+            theirs[0] = theirs[0].min(ours[0]);
+            theirs
         });
         let Some((&grant, members)) = offer.split_first() else {
-            return Err(failure.unwrap_or_else(|| {
-                error!(Other, "the leader, rank {leader}, could not reach the other group")
-            }));
+            return Err(self.share_failure(&branch, bridge.and_then(Result::err)));
         };
-        let remote = self.runtime.decode(cast_slice(members))?;
+        let remote = runtime.decode(cast_slice(members))?;
         if !local.intersection(&remote).is_empty() {
             return Err(error!(Comm, "the two groups of an intercommunicator must not overlap"));
+        }
+        if local.endpoints().chain(remote.endpoints()).any(|member| runtime.is_foreign(member)) {
+            self.introduce(local, rank, |ours| {
+                self.broadcast(&branch, || match &bridge {
+                    Some(Ok((relay, peer))) => relay.swap(*peer, ours),
+                    _ => unreachable!("the leader has had an offer"),
+                })
+            })?;
         }
         Ok((cast(grant), remote))
     }
 
-    /// The other leader's offer, with the grant that both choose.
-    fn swap_offers(&self, remote_leader: Endpoint, ours: &[u64]) -> Result<Vec<u64>> {
-        if remote_leader == self.runtime.device.endpoint() {
-            return Err(error!(Rank, "the local and the remote leader are the same process"));
-        }
-        let mut theirs = self.swap(remote_leader, ours);
-        theirs[0] = theirs[0].min(ours[0]);
-        Ok(theirs)
+    /// Gives every member the error that the leader has had.
+    fn share_failure(&self, branch: &Branch, own: Option<Error>) -> Error {
+        let told = self.broadcast(branch, || {
+            let error = own.as_ref().expect("the leader has failed");
+            let class = ErrorClass::ALL.iter().position(|&class| class == error.class());
+            [&[class.map_or(u8::MAX, |index| index as u8)], error.cause().as_bytes()].concat()
+        });
+        own.unwrap_or_else(|| {
+            let class = ErrorClass::ALL.get(usize::from(told[0])).unwrap_or(&ErrorClass::Other);
+            Error::new(
+                *class,
+                format_args!("at the leader: {}", String::from_utf8_lossy(&told[1..])),
+            )
+        })
     }
 }

@@ -6,6 +6,7 @@ mod collective;
 mod comm;
 mod context;
 mod derive;
+mod dynamic;
 mod group;
 mod hardware;
 mod hints;
@@ -36,5 +37,8 @@ pub use thread_job::ThreadJob;
 pub use topology::{Axis, Cartesian, Edge, Graph, Layout, Link, Topology, balance_dims};
 
 /// The settings that this crate reads.
-pub const SETTINGS: &[mpi_adi::Declaration] =
-    &[hints::MEMORY_KINDS.declaration, request::ASYNC_PROGRESS.declaration];
+pub const SETTINGS: &[mpi_adi::Declaration] = &[
+    hints::MEMORY_KINDS.declaration,
+    request::ASYNC_PROGRESS.declaration,
+    dynamic::CONNECT_TIMEOUT.declaration,
+];

@@ -1,7 +1,7 @@
 //! Names for processes that mean the same everywhere, as endpoints do not.
 
 use bytemuck::{Pod, Zeroable};
-use mpi_adi::{Device, Endpoint, Rank, Result, error};
+use mpi_adi::{Device, Endpoint, ProcessName, Rank, Result, error};
 
 use crate::Group;
 use crate::process::Runtime;
@@ -24,18 +24,19 @@ impl Member {
 impl<D: Device> Runtime<D> {
     /// Who is behind an endpoint.
     pub(crate) fn identify(&self, endpoint: Endpoint) -> Member {
-        Member { job: self.job.0, rank: endpoint.0.into() }
+        let jobs = self.device.other_jobs().filter(|_| self.is_foreign(endpoint));
+        let own = ProcessName { job: self.job.0, rank: endpoint.0 };
+        let ProcessName { job, rank } = jobs.map_or(own, |jobs| jobs.name(endpoint));
+        Member { job, rank: rank.into() }
     }
 
     /// The reverse of [`identify`](Self::identify).
     fn locate(&self, Member { job, rank }: Member) -> Result<Endpoint> {
-        if job != self.job.0 || rank >= self.device.job_size().into() {
-            return Err(error!(
-                Group,
-                "rank {rank} of job {job:x} is not connected to this process"
-            ));
-        }
-        Ok(Endpoint(rank as u32))
+        let found = u32::try_from(rank).ok().and_then(|rank| match job == self.job.0 {
+            true => Some(Endpoint(rank)).filter(|&own| !self.is_foreign(own)),
+            false => self.device.other_jobs()?.endpoint_of(ProcessName { job, rank }),
+        });
+        found.ok_or_else(|| error!(Group, "rank {rank} of job {job:x} cannot be reached"))
     }
 
     /// A group in the form in which it goes to another process.

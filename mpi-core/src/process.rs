@@ -1,13 +1,11 @@
 //! One rank, from its start to its end.
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::thread::{self, ThreadId};
 
 use mpi_adi::{Bootstrap, Device, Rank, Result, Settings};
 use mpi_coll::Team;
-use rustc_hash::FxBuildHasher;
 
 use crate::comm::Shape;
 use crate::context::Lease;
@@ -30,13 +28,6 @@ pub enum ThreadLevel {
 /// Tells a job from the others that it may meet. All its ranks have the same one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct JobId(pub u64);
-
-impl JobId {
-    /// The id of the job that its launcher calls `name`.
-    pub fn named(name: &str) -> Self {
-        Self(FxBuildHasher.hash_one(name))
-    }
-}
 
 /// What a rank is started with, besides its device.
 pub struct Startup {
@@ -63,6 +54,7 @@ pub(crate) struct Runtime<D> {
     /// Counts the blocks of contexts that this rank has issued.
     pub issued: AtomicU64,
     pub memory_kinds: String,
+    pub dynamic: crate::dynamic::Dynamic,
 }
 
 /// One rank: a device with the two predefined communicators.
@@ -90,6 +82,7 @@ impl<D: Device> Process<D> {
             partitioned_sends: Default::default(),
             issued: AtomicU64::new(0),
             memory_kinds,
+            dynamic: Default::default(),
         });
         if crate::request::ASYNC_PROGRESS.get(&runtime.settings)? {
             runtime.device.need_helper()?;

@@ -19,12 +19,12 @@ prints() {
     [[ $(sort <<<"$output") == "$(sort <<<"$1")" ]] || fail "${*:2} printed: $output"
 }
 
-# ends STATUS PATTERN COMMAND...: the command must end so, and print something like the glob PATTERN.
+# ends STATUS PATTERN COMMAND...: the command must end so, and print something like PATTERN. Both are globs.
 ends() {
     local output status=0
     output=$("${@:3}" 2>&1) || status=$?
     # shellcheck disable=SC2053 # the pattern is meant to be one
-    [[ $status == "$1" && $output == *$2* ]] || fail "status $status from ${*:3}: $output"
+    [[ $status == $1 && $output == *$2* ]] || fail "status $status from ${*:3}: $output"
 }
 
 # eventually COMMAND...: the command must come to succeed within 30 s.

@@ -225,21 +225,22 @@ fn require_freeable(comm: abi::Comm) -> Result<()> {
 
 #[inline(always)]
 pub fn comm_free(comm: &mut abi::Comm) -> Result<()> {
+    end(comm, mpi_core::Comm::close)
+}
+
+pub fn comm_disconnect(comm: &mut abi::Comm) -> Result<()> {
+    end(comm, mpi_core::Comm::disconnect)
+}
+
+#[inline(always)]
+fn end(comm: &mut abi::Comm, close: impl FnOnce(&crate::state::Comm) -> Result<()>) -> Result<()> {
     require_freeable(*comm)?;
     clear_attributes(*comm)?;
-    edge::comm(*comm)?.close()?;
+    close(edge::comm(*comm)?)?;
     if let Some(mut freed) = edge::remove(&COMMS, comm, ErrorClass::Comm)? {
         crate::state::retire(freed.context(), freed.errhandler.take());
     }
     Ok(())
-}
-
-/// Frees it once every member has called, and so has finished its communication.
-pub fn comm_disconnect(comm: &mut abi::Comm) -> Result<()> {
-    require_freeable(*comm)?;
-    let object = edge::comm(*comm)?;
-    object.close().and_then(|()| object.barrier())?;
-    comm_free(comm)
 }
 
 pub fn comm_set_name(comm: &CommObject, comm_name: &CStr) -> Result<()> {

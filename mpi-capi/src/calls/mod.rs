@@ -8,6 +8,7 @@ pub mod attributes;
 pub mod collective;
 pub mod comms;
 pub mod datatypes;
+pub mod dynamic;
 pub mod environment;
 pub mod errors;
 pub mod files;

@@ -12,6 +12,7 @@ mod attributes;
 mod collective;
 mod comms;
 mod datatypes;
+mod dynamic;
 mod environment;
 mod errors;
 mod files;

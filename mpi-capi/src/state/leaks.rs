@@ -19,7 +19,10 @@ pub fn report(process: &Process) -> Result<()> {
         return Ok(());
     }
     let leaks = [
-        list(&COMMS, |comm| Some(format!(" {:?} of size {}", comm.name(), comm.size()))),
+        list(&COMMS, |comm| {
+            let made = comm.handle() != super::parent().bits();
+            made.then(|| format!(" {:?} of size {}", comm.name(), comm.size()))
+        }),
         list(&GROUPS, |group| Some(format!(" of size {}", group.size()))),
         list(&DATATYPES, |derived| {
             let datatype = &derived.datatype;

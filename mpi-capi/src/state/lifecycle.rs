@@ -111,6 +111,7 @@ fn join(thread_level: ThreadLevel) -> Result<&'static Rank> {
             let process = start(thread_level)?;
             let world = reserve(abi::MPI_COMM_WORLD, process.world());
             let predefined = [world, reserve(abi::MPI_COMM_SELF, process.self_())];
+            super::parent::meet(&process)?;
             RANK.get_or_init(|| Rank { process, predefined })
         }
     };
@@ -132,7 +133,7 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
     super::twin::check()?;
     let launcher = Arc::new(Client::from_env()?);
     let launcher = LAUNCHER.get_or_init(|| launcher);
-    let (job, settings) = (JobId::named(&launcher.facts().job), settings::fix());
+    let (job, settings) = (JobId(launcher.job()), settings::fix());
     if launcher.started_by_ferry() || launcher.size() > 1 {
         console::write_whole_lines();
     }

@@ -24,8 +24,8 @@ struct Pages {
     endpoints: FxHashMap<ProcessName, Endpoint>,
     /// Our numbers for other jobs' hosts. They count down, as this job's count up.
     hosts: FxHashMap<(u64, HostId), HostId>,
-    /// The first loss that ends the job.
-    fatal: Option<Endpoint>,
+    /// The losses that end the job, unless those peers are disconnected meanwhile.
+    fatal: Vec<Endpoint>,
     watcher: Option<Doorbell>,
 }
 
@@ -50,7 +50,7 @@ fn host_name() -> String {
 
 impl Pages {
     fn end_job(&mut self, peer: Endpoint) {
-        self.fatal.get_or_insert(peer);
+        self.fatal.push(peer);
         self.watcher.iter().for_each(Doorbell::ring);
     }
 }
@@ -103,11 +103,12 @@ impl Book {
     }
 
     /// Notes the card of a process of another job.
-    pub fn learn(&self, peer: Endpoint, card: Card) {
+    pub fn learn(&self, peer: Endpoint, card: Card, lasting: bool) {
         let mut pages = self.pages();
         let entry = pages.entries.entry(peer).or_default();
-        if !entry.connected || entry.card.is_none() {
-            (entry.card, entry.loss) = (Some(card), None);
+        entry.loss.take_if(|_| !entry.connected);
+        if lasting || !entry.connected {
+            entry.card = Some(card);
         }
     }
 
@@ -128,6 +129,8 @@ impl Book {
         entry.connected = connected;
         if connected && entry.loss.is_some() {
             pages.end_job(peer);
+        } else {
+            pages.fatal.retain(|&lost| lost != peer);
         }
     }
 
@@ -137,7 +140,7 @@ impl Book {
 
     /// What to tell the user, once a loss has ended the job.
     pub fn fatal_loss(&self) -> Option<String> {
-        let peer = self.pages().fatal?;
+        let peer = *self.pages().fatal.first()?;
         let (ProcessName { rank, .. }, cause) = (self.name(peer), self.loss(peer)?);
         let job = if self.is_foreign(peer) { " of a connected job" } else { "" };
         let card = self.pages().entries.get(&peer)?.card.clone();

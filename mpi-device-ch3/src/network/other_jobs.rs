@@ -26,11 +26,11 @@ impl OtherJobs for Ch3 {
         }
     }
 
-    fn learn(&self, card: Card) -> Option<Endpoint> {
+    fn learn(&self, card: Card, lasting: bool) -> Option<Endpoint> {
         let (peer, network) = (self.endpoint_of(card.contact.name)?, &self.peers.network);
         if network.book.is_foreign(peer) {
             network.sociable.store(true, Relaxed);
-            network.book.learn(peer, card);
+            network.book.learn(peer, card, lasting);
             network.netmod()?.revive(peer);
         }
         Some(peer)
