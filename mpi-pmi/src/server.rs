@@ -20,8 +20,8 @@ pub struct Job {
     pub mapping: Mapping,
     /// How many ranks run each program, in order.
     pub programs: Vec<u32>,
-    /// How many processes could usefully run in all.
-    pub universe_size: u32,
+    /// How many processes could usefully run in all, if there is a limit.
+    pub universe_size: Option<u32>,
     /// For a spawned job, the request's [`Spawn::preset`].
     pub preset: Option<Vec<(String, String)>>,
 }
@@ -29,11 +29,17 @@ pub struct Job {
 impl Job {
     /// What all ranks of one program are told; see [`crate::Facts::announcement`].
     pub fn description(&self, appnum: u32) -> String {
-        let Self { name, mapping, universe_size, .. } = self;
+        let Self { name, mapping, .. } = self;
+        let universe_size = self.universe();
         let (size, spawned) = (mapping.hosts().len(), self.preset.is_some());
         format!(
             "job={name} size={size} appnum={appnum} universe={universe_size} spawned={spawned} mapping={mapping}"
         )
+    }
+
+    /// PMI spells an unknown size as -1.
+    fn universe(&self) -> i64 {
+        self.universe_size.map_or(-1, i64::from)
     }
 
     fn appnum(&self, rank: u32) -> u32 {
@@ -183,7 +189,7 @@ impl Server {
             )),
             "get_appnum" => reply(format!("cmd=appnum rc=0 appnum={}\n", self.job.appnum(rank))),
             "get_universe_size" => {
-                reply(format!("cmd=universe_size rc=0 size={}\n", self.job.universe_size))
+                reply(format!("cmd=universe_size rc=0 size={}\n", self.job.universe()))
             }
             "get_my_kvsname" => reply(format!("cmd=my_kvsname rc=0 kvsname={}\n", self.job.name)),
             "put" => reply(self.put(line.word("key")?, line.word("value")?)),

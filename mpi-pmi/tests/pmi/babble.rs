@@ -37,7 +37,7 @@ pub fn check(script: &[u8]) {
             name: "job".into(),
             mapping,
             programs: vec![1, 1],
-            universe_size: 2,
+            universe_size: Some(2),
             preset: None,
         };
         let mut server = Server::new(job).unwrap();

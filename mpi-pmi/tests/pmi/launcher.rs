@@ -19,7 +19,13 @@ pub enum Manner {
 
 pub fn job(hosts: &[u32]) -> Job {
     let (mapping, size) = (Mapping::new(hosts), hosts.len() as u32);
-    Job { name: "job".into(), mapping, programs: vec![1, size - 1], universe_size: 9, preset: None }
+    Job {
+        name: "job".into(),
+        mapping,
+        programs: vec![1, size - 1],
+        universe_size: Some(9),
+        preset: None,
+    }
 }
 
 fn join(job: &Job, manner: Manner, rank: u32, socket: UnixStream) -> Client {

@@ -71,6 +71,10 @@ int main(int argc, char **argv) {
     MPI_Comm parent;
     MPI_Comm_get_parent(&parent);
     CHECK_EQ(parent != MPI_COMM_NULL, argc > 1);
+    // A program would take a universe that its job fills for a ban on spawning.
+    int *universe, bounded;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_UNIVERSE_SIZE, &universe, &bounded);
+    CHECK(!bounded);
     if (parent != MPI_COMM_NULL) {
         child(parent, argv);
     } else {

@@ -16,7 +16,7 @@ use std::os::unix::net::UnixStream;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, gethostname, getpgid};
 
-pub use self::cpus::{Binding, Level, Policy, usable_cpus};
+pub use self::cpus::{Binding, Level, Policy};
 use self::lifeline::Lifeline;
 use crate::message::{Exit, Order, Peer, Report, Stream};
 use crate::poller::{PIECE, Poller, read_some, write_some};

@@ -89,7 +89,7 @@ pub(super) const FLAGS: &[(&str, &[Flag])] = &[
         flag("launcher-exec bootstrap-exec", "PROGRAM", "Run PROGRAM in place of ssh or srun.", |p| {
             p.word().map(|command| p.request.launcher_command = Some(command))
         }),
-        flag("usize", "N", "Report N as MPI_UNIVERSE_SIZE (default: the slots).", |p| {
+        flag("usize", "N", "Report N as MPI_UNIVERSE_SIZE (default: it is not set).", |p| {
             count(&p.text()?).map(|size| p.request.universe_size = Some(size))
         }),
     ]),

@@ -15,7 +15,7 @@ use super::input::Forwarder;
 use super::placement::place;
 use super::sites::HERE;
 use super::stalls::{Verdict, Watch};
-use crate::host::{Binding, Policy, usable_cpus};
+use crate::host::{Binding, Policy};
 use crate::message::{Exit, Input, Order, Peer, Refusal, Report, Start};
 use crate::request::Section;
 
@@ -86,13 +86,12 @@ impl Supervisor {
         sites: Vec<usize>,
         spawn: Option<(Peer, Vec<(String, String)>)>,
     ) -> Result<u32> {
-        let slots = if self.request.hosts.is_empty() { usable_cpus() } else { self.dealer.slots() };
         let (spawner, preset) = spawn.unzip();
         let server = Server::new(mpi_pmi::Job {
             name: Client::new_job_name()?,
             mapping: Mapping::new(&sites),
             programs,
-            universe_size: self.request.universe_size.unwrap_or(slots.max(sites.len() as u32)),
+            universe_size: self.request.universe_size,
             preset,
         })?;
         let id = self.next_job;
