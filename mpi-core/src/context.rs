@@ -53,7 +53,7 @@ impl<D: Device> Runtime<D> {
         if turn >= BLOCKS {
             self.bootstrap.abort(1, "the job has used up its 2^61 context ids");
         }
-        let block = 1 + (self.job.0 % BLOCKS + turn) % BLOCKS;
+        let block = 1 + (self.job % BLOCKS + turn) % BLOCKS;
         let lanes = self.device.lanes().clamp(1, ContextId::LANES) as u64;
         Grant(block << 8 | lanes << 4 | ((count + 1) % lanes))
     }

@@ -31,7 +31,7 @@ pub use group::Group;
 pub use hardware::{Resource, Sharing};
 pub use hints::MEMORY_KINDS_KEY;
 pub use info::Info;
-pub use process::{JobId, Process, Startup, ThreadLevel};
+pub use process::{Process, Startup, ThreadLevel};
 pub use session::Session;
 pub use thread_job::ThreadJob;
 pub use topology::{Axis, Cartesian, Edge, Graph, Layout, Link, Topology, balance_dims};

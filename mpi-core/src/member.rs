@@ -25,14 +25,14 @@ impl<D: Device> Runtime<D> {
     /// Who is behind an endpoint.
     pub(crate) fn identify(&self, endpoint: Endpoint) -> Member {
         let jobs = self.device.other_jobs().filter(|_| self.is_foreign(endpoint));
-        let own = ProcessName { job: self.job.0, rank: endpoint.0 };
+        let own = ProcessName { job: self.job, rank: endpoint.0 };
         let ProcessName { job, rank } = jobs.map_or(own, |jobs| jobs.name(endpoint));
         Member { job, rank: rank.into() }
     }
 
     /// The reverse of [`identify`](Self::identify).
     fn locate(&self, Member { job, rank }: Member) -> Result<Endpoint> {
-        let found = u32::try_from(rank).ok().and_then(|rank| match job == self.job.0 {
+        let found = u32::try_from(rank).ok().and_then(|rank| match job == self.job {
             true => Some(Endpoint(rank)).filter(|&own| !self.is_foreign(own)),
             false => self.device.other_jobs()?.endpoint_of(ProcessName { job, rank }),
         });

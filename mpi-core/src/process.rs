@@ -25,10 +25,6 @@ pub enum ThreadLevel {
     Multiple,
 }
 
-/// Tells a job from the others that it may meet. All its ranks have the same one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct JobId(pub u64);
-
 /// What a rank is started with, besides its device.
 pub struct Startup {
     /// Its link to whatever started it.
@@ -37,8 +33,6 @@ pub struct Startup {
     pub settings: Settings,
     /// The thread level that the program was promised.
     pub thread_level: ThreadLevel,
-    /// Its job.
-    pub job: JobId,
 }
 
 /// What all communicators of a rank share.
@@ -46,7 +40,8 @@ pub(crate) struct Runtime<D> {
     pub device: Arc<D>,
     pub bootstrap: Arc<dyn Bootstrap>,
     pub settings: Settings,
-    pub job: JobId,
+    /// Tells its job from the others that it may meet.
+    pub job: u64,
     pub ledger: Arc<mpi_coll::Ledger>,
     pub send_buffer: crate::p2p::SendBuffer,
     /// How many partitioned sends it has made.
@@ -68,8 +63,9 @@ pub struct Process<D: Device> {
 impl<D: Device> Process<D> {
     /// Starts a rank on an open device, without communication. The caller is its main thread.
     pub fn new(device: Arc<D>, startup: Startup) -> Result<Self> {
-        let Startup { bootstrap, settings, thread_level, job } = startup;
+        let Startup { bootstrap, settings, thread_level } = startup;
         let (me, size) = (device.endpoint(), device.job_size());
+        let job = device.other_jobs().map_or(bootstrap.job(), |jobs| jobs.name(me).job);
         let ledger = mpi_coll::Ledger::new(&*device, &settings)?;
         let memory_kinds = memory_kinds(settings.text(&MEMORY_KINDS.declaration));
         let runtime = Arc::new(Runtime {
@@ -127,11 +123,6 @@ impl<D: Device> Process<D> {
     /// Its settings.
     pub fn settings(&self) -> &Settings {
         self.world.settings()
-    }
-
-    /// Its job.
-    pub fn job(&self) -> JobId {
-        self.world.0.runtime.job
     }
 
     /// The thread level that it was started with.

@@ -7,7 +7,7 @@ use std::thread;
 
 use mpi_adi::{Bootstrap, Device, Result, Settings, ThreadBootstrap};
 
-use crate::{JobId, Process, Startup, ThreadLevel};
+use crate::{Process, Startup, ThreadLevel};
 
 /// Runs ranks as threads, with no launcher. Each has a device and a [`Process`] of its own.
 #[derive(Clone, Debug)]
@@ -40,10 +40,7 @@ impl ThreadJob {
         );
         let life = |device, bootstrap: Arc<dyn Bootstrap>| {
             let (settings, thread_level) = (self.settings.clone(), ThreadLevel::Multiple);
-            let process = Process::new(
-                device,
-                Startup { bootstrap, settings, thread_level, job: JobId::default() },
-            )?;
+            let process = Process::new(device, Startup { bootstrap, settings, thread_level })?;
             let result = body(&process)?;
             process.finalize().map(|()| result)
         };

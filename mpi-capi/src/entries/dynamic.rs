@@ -78,6 +78,7 @@ unsafe extern "C" fn PMPI_Comm_get_parent(parent: *mut abi::Comm) -> c_int {
         &move || {
             state::require_active()?;
             let parent = edge::result(parent).argument("parent")?;
+            parent.store(abi::MPI_COMM_NULL);
             let parent_value = chapter::comm_get_parent()?;
             parent.store(parent_value);
             Ok(())
@@ -161,6 +162,7 @@ unsafe extern "C" fn PMPI_Comm_join(fd: c_int, intercomm: *mut abi::Comm) -> c_i
         &move || {
             state::require_active()?;
             let intercomm = edge::result(intercomm).argument("intercomm")?;
+            intercomm.store(abi::MPI_COMM_NULL);
             let intercomm_value = chapter::comm_join(fd)?;
             intercomm.store(intercomm_value);
             Ok(())

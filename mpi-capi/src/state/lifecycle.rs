@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, ThreadId};
 
 use mpi_adi::{Bootstrap, Error, Result, error};
-use mpi_core::{JobId, Startup, ThreadLevel};
+use mpi_core::{Startup, ThreadLevel};
 use mpi_handles::Ref;
 use mpi_pmi::Client;
 
@@ -133,7 +133,7 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
     super::twin::check()?;
     let launcher = Arc::new(Client::from_env()?);
     let launcher = LAUNCHER.get_or_init(|| launcher);
-    let (job, settings) = (JobId(launcher.job()), settings::fix());
+    let settings = settings::fix();
     if launcher.started_by_ferry() || launcher.size() > 1 {
         console::write_whole_lines();
     }
@@ -148,7 +148,7 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
     let bootstrap: Arc<dyn Bootstrap> = launcher.clone();
     let device = device::open(bootstrap.clone(), &settings, thread_level)?;
     super::stalls::watch(&device, &settings)?;
-    Process::new(device, Startup { bootstrap, settings, thread_level, job })
+    Process::new(device, Startup { bootstrap, settings, thread_level })
 }
 
 fn leave(ending: &mut Ending) -> Result<()> {

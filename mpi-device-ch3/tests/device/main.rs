@@ -1,6 +1,7 @@
 //! Tests of the device, with ranks as threads or driven in turn by one thread.
 
 mod matching;
+mod network;
 mod protocols;
 mod services;
 
