@@ -80,9 +80,15 @@ impl<D: Device> File<D> {
         });
         let (disk, pointer) = agree(&comm, opened)?;
         let (view, name) = (View::default(), name.to_owned());
-        let state =
-            State { tiling: Tiling::of(&view)?, view, pointer, hints, atomic: false, split: None }
-                .into();
+        let state = State {
+            tiling: Tiling::of(&view, mode.write)?,
+            view,
+            pointer,
+            hints,
+            atomic: false,
+            split: None,
+        }
+        .into();
         let (independent, collective) = Default::default();
         Ok(Self { comm, background, disk, name, mode, shared, state, independent, collective })
     }
@@ -190,7 +196,10 @@ impl<D: Device> File<D> {
 
     /// Collective. Also puts both pointers at the start of the view.
     pub fn set_view(&self, view: View) -> Result<()> {
-        let tiling = agree(&self.comm, self.require_no_split().and_then(|()| Tiling::of(&view)))?;
+        let tiling = agree(
+            &self.comm,
+            self.require_no_split().and_then(|()| Tiling::of(&view, self.mode.write)),
+        )?;
         on_first(&self.comm, || {
             self.shared.set(0);
             Ok(())

@@ -39,7 +39,9 @@ pub(crate) struct Tiling {
 }
 
 impl Tiling {
-    pub fn of(view: &View) -> Result<Self> {
+    pub fn of(view: &View, writable: bool) -> Result<Self> {
+        check_order("etype", &view.etype, writable)?;
+        check_order("filetype", &view.filetype, writable)?;
         let tile = view.representation.in_file(&view.filetype)?;
         let unit = view.representation.in_file(&view.etype)?.size();
         if !tile.size().is_multiple_of(unit) {
@@ -79,6 +81,23 @@ impl Tiling {
         let past = |etype| self.offset_of(etype as u64).map_or(true, |offset| offset >= size);
         if self.tile.size() == 0 { 0 } else { first_where(0..isize::MAX as usize, past) as u64 }
     }
+}
+
+/// The standard asks that displacements be neither negative nor decreasing, and that what can be
+/// written does not overlap. The class is the one that ROMIO gives.
+fn check_order(name: &str, datatype: &Datatype, writable: bool) -> Result<()> {
+    let fault = if datatype.true_lb() < 0 {
+        "has a negative displacement"
+    } else if datatype.is_ascending(1) {
+        return Ok(());
+    } else if !datatype.runs(1, 0).is_sorted_by_key(|run| run.0) {
+        "has displacements that decrease"
+    } else if writable {
+        "overlaps itself, which only a read-only file allows"
+    } else {
+        return Ok(());
+    };
+    Err(error!(Io, "the {name} {fault}"))
 }
 
 /// The first index that passes a test which all after it pass too, or else the range's end.

@@ -15,7 +15,11 @@ int main(void) {
     MPI_Type_commit(&share);
     int *out = malloc(count * sizeof *out), *in = malloc(ROWS * COLUMNS * sizeof *in);
     MPI_File file;
-    MPI_Request request;
+#ifdef MPIO_USES_MPI_REQUEST
+    MPIO_Request request;
+#else
+#error "the older names for requests are missing"
+#endif
     MPI_Status status;
     // Past 4 GiB, in a sparse file.
     MPI_Offset start = (5LL << 30) + 12, size;

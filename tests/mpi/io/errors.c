@@ -39,6 +39,14 @@ int main(void) {
     CHECK_ERROR(MPI_File_write_all_end(file, text, &status), MPI_ERR_IO);
     CHECK_ERROR(MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "xdr", none),
                 MPI_ERR_UNSUPPORTED_DATAREP);
+    int disorders[][2] = {{-2, 2}, {3, 0}, {0, 1}};
+    for (int i = 0; i < 3; i++) {
+        MPI_Datatype filetype;
+        MPI_Type_create_indexed_block(2, 2, disorders[i], MPI_INT, &filetype);
+        MPI_Type_commit(&filetype);
+        CHECK_ERROR(MPI_File_set_view(file, 64, MPI_INT, filetype, "native", none), MPI_ERR_IO);
+        MPI_Type_free(&filetype);
+    }
     MPI_File_iwrite_at_all(file, -world_rank(), text, 1, MPI_CHAR, &request);
     CHECK_ERROR(MPI_Wait(&request, &status), MPI_ERR_ARG);
 
