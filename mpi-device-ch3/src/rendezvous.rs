@@ -15,7 +15,7 @@ use crate::arrival::Body;
 use crate::lane::{Lane, Protocol};
 use crate::operation::{Slot, Stage, Token};
 use crate::packet::{Offer, Packet};
-use crate::staging::Staging;
+use crate::staging::{Staging, UNSTAGED_RECEIVE};
 
 /// How long a receiver waits for data before it pulls.
 const STALL: Duration = Duration::from_micros(40);
@@ -77,7 +77,7 @@ impl Protocol {
             return self.finish_alone(slot);
         }
         let operation = &mut self.operations[slot];
-        operation.staging = Staging::for_transfer(operation.buffer.get(), len);
+        operation.staging = Staging::for_transfer(operation.buffer.get(), len, UNSTAGED_RECEIVE);
         self.connections.tell(from, Packet::Accept { send, receive, len: len as u64 });
         self.pulls.waiting.extend(pull);
     }
@@ -119,7 +119,8 @@ impl Protocol {
         let operation = &mut self.operations[send.slot()];
         (operation.stage, operation.partner) = (Stage::Streaming, receive);
         (operation.moved, operation.result.stored) = (0, len);
-        operation.staging = Staging::for_transfer(operation.buffer.get(), len);
+        let frame = self.connections.to(from).link.chunk(len);
+        operation.staging = Staging::for_transfer(operation.buffer.get(), len, frame);
         self.connections.backlog_to(from).streams.push_back(send);
     }
 

@@ -9,8 +9,9 @@ use mpi_adi::Buffer;
 const TARGET: usize = 128 << 10;
 /// It is never larger, even if that holds too few columns.
 const MOST: usize = 4 << 20;
-/// A layout that prefers no larger chunks than this is well served by frames.
-const FRAMED: usize = 8 << 10;
+/// A receiver unpacks frames as they come if its layout prefers no larger chunks than this. It
+/// needs more columns than a sender does, because a line that is stored in part is fetched again.
+pub const UNSTAGED_RECEIVE: usize = 8 << 10;
 
 /// A window that slides over the first `total` packed bytes of a buffer.
 pub struct Staging {
@@ -22,9 +23,9 @@ pub struct Staging {
 }
 
 impl Staging {
-    /// A window for `total` bytes of `buffer`, if its layout gains from one.
-    pub fn for_transfer(buffer: Buffer<'_>, total: usize) -> Option<Box<Self>> {
-        let chunk = buffer.typed().2.preferred_chunk().filter(|&chunk| chunk > FRAMED)?;
+    /// A window for `total` bytes of `buffer`, if its layout prefers chunks above `unstaged`.
+    pub fn for_transfer(buffer: Buffer<'_>, total: usize, unstaged: usize) -> Option<Box<Self>> {
+        let chunk = buffer.typed().2.preferred_chunk().filter(|&chunk| chunk > unstaged)?;
         let window = (chunk * TARGET.div_ceil(chunk)).min(MOST);
         Some(Box::new(Self { bytes: Vec::new(), start: 0, window, total }))
     }
