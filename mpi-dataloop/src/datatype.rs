@@ -69,6 +69,20 @@ impl Object {
         }
     }
 
+    /// Derives all the rest from the constructor.
+    #[inline(never)]
+    fn work_out(&mut self) -> Result<(), Error> {
+        let below = self.constructor.datatypes().map(|of| of.object().depth).max().unwrap_or(0);
+        if usize::from(below) >= MAX_DEPTH {
+            return Err(Error::TooDeep);
+        }
+        self.depth = below + 1;
+        Shape { summary: &mut self.summary, layout: &mut self.layout }.fill(&self.constructor)?;
+        let (lb, extent) = self.summary.bounds()?;
+        self.set_bounds(lb, extent);
+        Ok(())
+    }
+
     #[inline(always)]
     const fn set_bounds(&mut self, lb: isize, extent: isize) {
         (self.lb, self.extent) = (lb, extent);
@@ -114,26 +128,20 @@ impl Datatype {
 
     /// As [`new`](Self::new). `large_count` says that the arguments were given to a constructor's
     /// `_c` form, which only decides where [`contents`](Self::contents) puts them.
+    #[inline(always)]
     pub fn with_count_width(constructor: Constructor, large_count: bool) -> Result<Self, Error> {
         if let Constructor::Named(named) = constructor {
             return Ok(named.into());
-        }
-        let below = constructor.datatypes().map(|of| of.object().depth).max().unwrap_or(0);
-        if usize::from(below) >= MAX_DEPTH {
-            return Err(Error::TooDeep);
         }
         // The object is large, so it is worked out where it will stay.
         let memory = Arc::into_raw(Arc::<Object>::new_uninit()).cast_mut().cast::<Object>();
         // SAFETY: an `Arc` is never null, and nobody else knows this one yet.
         let (datatype, object) = unsafe {
-            memory.write(Object::new(constructor, Summary::EMPTY, Layout::block(0, 0), below + 1));
+            memory.write(Object::new(constructor, Summary::EMPTY, Layout::block(0, 0), 1));
             (Self(NonNull::new_unchecked(memory)), &mut *memory)
         };
         object.large_count = large_count;
-        Shape { summary: &mut object.summary, layout: &mut object.layout }
-            .fill(&object.constructor)?;
-        let (lb, extent) = object.summary.bounds()?;
-        object.set_bounds(lb, extent);
+        object.work_out()?;
         Ok(datatype)
     }
 

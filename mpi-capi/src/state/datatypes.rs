@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use mpi_dataloop::{Datatype, Kind, Predefined};
 use mpi_handles::Pool;
@@ -15,14 +15,23 @@ pub struct DerivedType {
     pub datatype: Datatype,
     pub committed: AtomicBool,
     pub name: TypeName,
-    pub attributes: Attributes,
+    /// Made on first use, since few types have any and many are short-lived.
+    attributes: OnceLock<Box<Attributes>>,
 }
 
 impl DerivedType {
     #[inline]
     pub fn new(datatype: Datatype, committed: bool) -> Self {
-        let attributes = no_attributes(mpi_handles::Kind::Datatype);
-        Self { datatype, committed: committed.into(), name: TypeName::unset(), attributes }
+        let (name, attributes) = (TypeName::unset(), OnceLock::new());
+        Self { datatype, committed: committed.into(), name, attributes }
+    }
+
+    pub fn attributes(&self) -> &Attributes {
+        self.attributes.get_or_init(|| Box::new(no_attributes(mpi_handles::Kind::Datatype)))
+    }
+
+    pub fn may_have_attributes(&self) -> bool {
+        self.attributes.get().is_some()
     }
 }
 

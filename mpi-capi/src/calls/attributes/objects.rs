@@ -53,7 +53,7 @@ impl HasAttributes for abi::Datatype {
     fn attributes(self) -> Result<&'static Attributes> {
         match abi::predefined_datatype(self) {
             Some(named) => Ok(&PREDEFINED_TYPE_ATTRIBUTES[named as usize]),
-            None => Ok(&edge::derived_type(self)?.attributes),
+            None => Ok(edge::derived_type(self)?.attributes()),
         }
     }
 

@@ -4,6 +4,7 @@ use core::ffi::c_int;
 
 use mpi_adi::{ErrorClass, Result, error};
 use mpi_dataloop::{Axis, Constructor, Datatype, Distribution, Field, Order, Slab};
+use smallvec::SmallVec;
 
 use crate::abi;
 use crate::edge::{self, Argument};
@@ -38,7 +39,7 @@ macro_rules! numbers {
 
 numbers!(c_int => false, isize => false, i64 => true);
 
-#[inline]
+#[inline(always)]
 fn make<N: Number>(constructor: Constructor) -> Result<Datatype> {
     Datatype::with_count_width(constructor, N::LARGE).map_err(edge::datatype_error)
 }
@@ -141,13 +142,15 @@ pub fn type_create_subarray<N: Number>(
     order: Order,
     of: &Datatype,
 ) -> Result<Datatype> {
-    let mut slabs = smallvec::SmallVec::new();
-    for ((size, subsize), start) in sizes.iter().zip(subsizes).zip(starts) {
-        slabs.push(Slab {
-            size: size.natural(ErrorClass::Arg, "array_of_sizes")?,
-            subsize: subsize.natural(ErrorClass::Arg, "array_of_subsizes")?,
-            start: start.natural(ErrorClass::Arg, "array_of_starts")?,
-        });
+    const BLANK: Slab = Slab { size: 0, subsize: 0, start: 0 };
+    let mut slabs = match sizes.len() {
+        few @ ..=4 => SmallVec::from_buf_and_len([BLANK; 4], few),
+        many => SmallVec::from_elem(BLANK, many),
+    };
+    for (((slab, size), subsize), start) in slabs.iter_mut().zip(sizes).zip(subsizes).zip(starts) {
+        slab.size = size.natural(ErrorClass::Arg, "array_of_sizes")?;
+        slab.subsize = subsize.natural(ErrorClass::Arg, "array_of_subsizes")?;
+        slab.start = start.natural(ErrorClass::Arg, "array_of_starts")?;
     }
     make::<N>(Constructor::Subarray { slabs, order, of: of.clone() })
 }

@@ -33,10 +33,15 @@ pub fn type_commit(handle: &mut abi::Datatype) -> Result<()> {
 
 /// Operations under way and newer types keep their own references to the type map.
 pub fn type_free(handle: &mut abi::Datatype) -> Result<()> {
-    if edge::datatype(*handle).argument("datatype")?.is_predefined() {
-        return Err(error!(Type, "a predefined datatype cannot be freed"));
+    let predefined = || error!(Type, "a predefined datatype cannot be freed");
+    let derived = edge::derived_type(*handle).argument("datatype");
+    let derived = derived
+        .map_err(|error| abi::predefined_datatype(*handle).map_or(error, |_| predefined()))?;
+    if derived.datatype.is_predefined() {
+        return Err(predefined());
+    } else if derived.may_have_attributes() {
+        clear_attributes(*handle)?;
     }
-    clear_attributes(*handle)?;
     edge::remove(&DATATYPES, handle, ErrorClass::Type).map(drop)
 }
 
