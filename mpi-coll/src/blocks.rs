@@ -1,7 +1,7 @@
 //! The blocks of data that one side of a collective has, one for each peer.
 
 use mpi_adi::{Buffer, KeptBuffer};
-use mpi_dataloop::{Datatype, Predefined};
+use mpi_dataloop::Datatype;
 
 use crate::memory::Run;
 
@@ -30,7 +30,7 @@ impl Blocks {
     /// Blocks of `len` bytes each, one after another from `base`.
     #[inline(always)]
     pub fn bytes(base: *const u8, len: usize) -> Self {
-        Self::even(base, len, Datatype::predefined(Predefined::Byte))
+        Self { first: Buffer::bytes(base, len).keep(), rest: Rest::Strided(len as isize) }
     }
 
     /// The block for peer `index`.

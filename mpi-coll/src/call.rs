@@ -89,8 +89,8 @@ impl<'a, T: Team> Call<'a, T> {
     pub fn finish(&self) -> Result<()> {
         match (self.mismatch(), self.complaint.take()) {
             (None, None) => Ok(()),
-            (Some(mismatch), _) => Err(mismatch.into()),
-            (None, Some(error)) => Err(error),
+            (_, Some(error)) => Err(error),
+            (Some(mismatch), None) => Err(mismatch.into()),
         }
     }
 

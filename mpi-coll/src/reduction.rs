@@ -74,7 +74,7 @@ pub struct Fold<'a, F> {
 
 impl<F: Fn(usize) -> Run> Fold<'_, F> {
     /// Bytes folded at a time, so that partial results stay in the first-level cache.
-    const BLOCK: usize = 2048;
+    const BLOCK: usize = 8 << 10;
 
     /// Sets `out`, which may be one of the operands, to the reduction of the first `count`.
     #[inline(always)]

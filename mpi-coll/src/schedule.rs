@@ -78,7 +78,18 @@ fn sign<T: Team>(
         Allgatherv if remote.is_none() => receive.edges(size as usize).at(size as usize),
         _ => 0,
     };
-    Ok((Signature::new(*kind, nonblocking, root, bytes, size.max(peers)), bytes))
+    // A rank that sends another size than it receives has nothing right to give the others.
+    let consistent = remote.is_some()
+        || collective.in_place
+        || match kind {
+            Allgather | Alltoall => send.first().len() == bytes,
+            Allgatherv => send.first().len() == receive.get(me.index()).len(),
+            _ => true,
+        };
+    Ok((
+        Signature::new(*kind, nonblocking, root, consistent.then_some(bytes), size.max(peers)),
+        bytes,
+    ))
 }
 
 #[inline(always)]
@@ -227,6 +238,7 @@ fn block_on<T: Team, F: Future>(team: &T, mut future: Pin<&mut F>) -> F::Output 
     }
 }
 
+#[inline(always)]
 pub fn run<T: Team>(team: &T, collective: &Collective) -> Result<()> {
     let state = team.state();
     let admission = admit(team, state, collective, false, None)?;
@@ -236,11 +248,19 @@ pub fn run<T: Team>(team: &T, collective: &Collective) -> Result<()> {
     let call = Call::new(team, admission.record);
     let board = Board::new(&call, area);
     match Brief::post(&board, collective) {
-        Some(brief) => block_on(team, pin!(brief.complete(&board, collective))),
+        Some(brief) if brief.is_ready(&board) || wait_for(team, &board, brief) => {
+            brief.finish(area, collective)
+        }
+        Some(_) => {}
         None => run_in_area(&call, area, collective),
     }
     state.pass_turn(team.device());
     call.finish()
+}
+
+#[inline(never)]
+fn wait_for<T: Team>(team: &T, board: &Board<'_, T>, brief: Brief) -> bool {
+    block_on(team, pin!(brief.ready(board))).is_some()
 }
 
 #[inline(never)]
@@ -307,7 +327,11 @@ impl Schedule {
             let (team, state, collective) = parts(&owner);
             let call = Call::new(team, admission.record);
             // SAFETY: the area is in the state's boxed plan, which `owner` keeps alive.
-            brief.complete(&Board::new(&call, unsafe { &*area }), collective).await;
+            let area = unsafe { &*area };
+            let board = Board::new(&call, area);
+            if brief.is_ready(&board) || brief.ready(&board).await.is_some() {
+                brief.finish(area, collective);
+            }
             state.pass_turn(team.device());
             call.finish()
         })))

@@ -22,12 +22,17 @@ fn size_bits(kind: Kind, ranks: u32) -> u32 {
 }
 
 impl Signature {
-    /// `ranks` is more than any root, and the same on all ranks.
+    /// `ranks` is more than any root, and the same on all ranks. A call has no `bytes` if its own
+    /// arguments disagree about them.
     #[inline(always)]
-    pub fn new(kind: Kind, nonblocking: bool, root: u32, bytes: usize, ranks: u32) -> Self {
+    pub fn new(kind: Kind, nonblocking: bool, root: u32, bytes: Option<usize>, ranks: u32) -> Self {
         let bits = size_bits(kind, ranks);
         let hashed = 1 << (bits - 1);
-        let size = if bytes < hashed { bytes } else { hashed | (bytes % (hashed - 1)) } as u32;
+        let size = match bytes {
+            Some(bytes) if bytes < hashed => bytes,
+            Some(bytes) => hashed | (bytes % (hashed - 1)),
+            None => hashed | (hashed - 1),
+        } as u32;
         let arguments = (root << bits | size) & ((1 << ARGUMENT_BITS) - 1);
         Self((kind as u32 * 2 + u32::from(nonblocking)) << ARGUMENT_BITS | arguments)
     }
@@ -38,17 +43,27 @@ impl Signature {
         let bits = size_bits(kind, ranks);
         let (arguments, hashed) = (self.0 - (form << ARGUMENT_BITS), 1 << (bits - 1));
         let size = arguments % (1 << bits);
-        let bytes = if size < hashed { Ok(size) } else { Err(hashed) };
+        let bytes = match size {
+            _ if size < hashed => Size::Exactly(size),
+            _ if size < 2 * hashed - 1 => Size::AtLeast(hashed),
+            _ => Size::Inconsistent,
+        };
         Some(Decoded { kind, nonblocking: form % 2 == 1, root: arguments >> bits, bytes })
     }
+}
+
+#[derive(PartialEq, PartialOrd)]
+enum Size {
+    Inconsistent,
+    Exactly(u32),
+    AtLeast(u32),
 }
 
 struct Decoded {
     kind: Kind,
     nonblocking: bool,
     root: u32,
-    /// The size, or a lower bound of it.
-    bytes: Result<u32, u32>,
+    bytes: Size,
 }
 
 impl fmt::Display for Decoded {
@@ -61,9 +76,10 @@ impl fmt::Display for Decoded {
             write!(f, " with root {}", self.root)?;
         }
         match self.bytes {
-            Ok(0) => Ok(()),
-            Ok(bytes) => write!(f, " for {bytes} bytes"),
-            Err(least) => write!(f, " for at least {least} bytes"),
+            Size::Inconsistent => write!(f, " with one size to send and another to receive"),
+            Size::Exactly(0) => Ok(()),
+            Size::Exactly(bytes) => write!(f, " for {bytes} bytes"),
+            Size::AtLeast(least) => write!(f, " for at least {least} bytes"),
         }
     }
 }

@@ -3,16 +3,17 @@
 //! Members go through numbered steps, and each posts once in every step: it fills its payload and
 //! then stores a stamp. Only its owner writes a stamp or a slot.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicU64, fence};
 
 use bytemuck::Zeroable;
-use mpi_adi::{Buffer, Device, Distance, Endpoint, Segment, SegmentId};
+use mpi_adi::{Buffer, Device, Endpoint, Segment, SegmentId};
 use mpi_dataloop::{Datatype, Predefined};
 use mpi_op::Op;
 
+use super::seats::Seats;
 use crate::circle::{Circle, Peer};
 use crate::flat::{reduce, spread};
 use crate::memory::Run;
@@ -35,10 +36,6 @@ const WIDTHS: [usize; 3] = [16, 32, 64];
 const RINGS: usize = DEPTH as usize * (WIDTHS[0] + WIDTHS[1] + WIDTHS[2]);
 /// This often, stamps go in every ring, so that none grows so old that it seems new.
 const REFRESH_EVERY: u32 = 1 << 16;
-/// The room for a word that its member changes now and then, for others to time a load of.
-const BEACON: usize = 128;
-/// The bytes of payload between two such measurements.
-const SURVEY_EVERY: usize = 256 << 10;
 /// Odd, so that a difference between two digests never cancels by itself.
 const DIGEST_FACTOR: u32 = 0x9e37_79b1;
 
@@ -70,16 +67,6 @@ impl Stamp {
     }
 }
 
-/// What a member knows about how far away the others are.
-#[derive(Default)]
-pub struct Survey {
-    pub distance: Distance,
-    /// Bytes of payload since the last measurement.
-    moved: usize,
-    /// The sum of the beacons at that time.
-    seen: u64,
-}
-
 /// One member's mapping of an area, with its progress through the steps.
 pub struct Area {
     pub size: usize,
@@ -87,6 +74,8 @@ pub struct Area {
     /// The bytes that a member can post in one step.
     pub slot: usize,
     pub crowded: bool,
+    /// Whether the host is crowded by these members alone.
+    pub alone: bool,
     pub members: Box<[(Peer, Endpoint)]>,
     /// This member's last stamp.
     pub last: Cell<Stamp>,
@@ -94,7 +83,7 @@ pub struct Area {
     pub reached: Cell<u32>,
     /// Members that have disagreed once are out of step for good.
     pub mismatch: Cell<Option<Mismatch>>,
-    pub survey: RefCell<Survey>,
+    pub seats: Seats,
     /// The posts that a ring has for each step: the size, rounded up to whole pairs of lines.
     row: usize,
     slots: *mut u8,
@@ -118,7 +107,7 @@ impl Area {
         let slot = if crowded { ((2 << 20) / size.next_power_of_two()).min(256 << 10) } else { 0 };
         let slot = slot.max(64 << 10).max(size * LARGEST_UNIT);
         let row = size.next_multiple_of(4);
-        let posts = (row * RINGS + size * BEACON).next_multiple_of(4096);
+        let posts = (row * RINGS + Seats::bytes(size)).next_multiple_of(4096);
         let len = posts + size * DEPTH as usize * slot;
 
         let create = || device.create_segment(len).ok();
@@ -135,11 +124,14 @@ impl Area {
         reduce::allreduce(circle, Reduction { operator, input: vote, output: vote }).await;
 
         let segment = segment.filter(|_| all_have_it == 1 && !call.is_broken())?;
+        let (job, host) = (0..device.job_size(), device.host(device.endpoint()));
         Some(Self {
             size,
             me,
             slot,
             crowded,
+            alone: crowded
+                && job.filter(|&rank| device.host(Endpoint(rank)) == host).count() == size,
             members: (0..size)
                 .map(circle.peer)
                 .map(|peer| (peer, peer.endpoint(call.team)))
@@ -147,7 +139,8 @@ impl Area {
             last: Cell::default(),
             reached: Cell::new(0),
             mismatch: Cell::new(None),
-            survey: RefCell::default(),
+            // SAFETY: their room follows the rings, in the segment that is kept beside them.
+            seats: unsafe { Seats::new(segment.as_ptr().add(row * RINGS), size, me) },
             row,
             slots: segment.as_ptr().wrapping_add(posts),
             segment,
@@ -218,29 +211,6 @@ impl Area {
         assert!(len <= self.slot);
         let index = member * DEPTH as usize + (step % DEPTH) as usize;
         Run { start: self.slots.wrapping_add(index * self.slot), len }
-    }
-
-    /// Counts a step's payload, and measures the distance to a few members when that is due.
-    pub fn moved(&self, bytes: usize) {
-        let Survey { distance, moved, seen } = &mut *self.survey.borrow_mut();
-        *moved += bytes;
-        if *moved < SURVEY_EVERY {
-            return;
-        }
-        *moved = 0;
-        let beacon = |member: usize| {
-            let at = self.row * RINGS + member % self.size * BEACON;
-            // SAFETY: the beacons follow the posts, aligned and within the segment.
-            unsafe { AtomicU64::from_ptr(self.segment.as_ptr().add(at).cast()) }
-        };
-        // The loads overlap, so together they take as long as the furthest.
-        let gap = (self.size / 5).max(1);
-        let beacons = [1, 2, 3, 4].map(|nth| beacon(self.me + (nth * gap).min(self.size - 1)));
-        distance.sample(|| {
-            let sum = beacons.iter().map(|beacon| beacon.load(Relaxed)).sum();
-            std::mem::replace(seen, sum) != sum
-        });
-        beacon(self.me).store(self.last.get().step().into(), Relaxed);
     }
 
     /// Finds the calls behind two different stamps that this member and another have for `step`.

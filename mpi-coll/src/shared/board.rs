@@ -10,6 +10,7 @@ use std::task::Poll;
 use mpi_adi::{Buffer, Device};
 
 use super::area::{Area, DEPTH, INLINE};
+use super::moves::block_for;
 use crate::Team;
 use crate::call::{Call, Patience};
 use crate::memory::Run;
@@ -20,6 +21,8 @@ pub const ONE_STEP: usize = 4 << 10;
 const LEAST_PIECE: usize = 16 << 10;
 /// The shortest copy for which streaming stores repay their fence.
 const STREAM_FROM: usize = 4 << 10;
+/// How often a crowded member looks before it gives up its processor: a few microseconds' worth.
+const LINGER: usize = 200;
 
 /// One call's use of an area. Its methods give `None` once the call is broken.
 pub struct Board<'a, T> {
@@ -62,11 +65,18 @@ impl Step<'_> {
         payload.part(index * piece..index * piece + self.bytes(len).len())
     }
 
-    /// Posts this step's bytes of `data` as block `index`.
+    /// Posts this step's bytes of `data` as its one block.
     #[inline(always)]
-    pub fn put(&self, index: usize, data: Buffer<'_>) {
-        let room = self.piece(self.area.me, index, data.len());
-        self.area.put(room, data, self.skip.min(data.len()));
+    pub fn put(&self, data: Buffer<'_>) {
+        let room = self.piece(self.area.me, 0, data.len());
+        self.area.put(None, room, data, self.skip.min(data.len()));
+    }
+
+    /// Posts this step's bytes of `data` as its block for `reader`.
+    #[inline(always)]
+    pub fn put_for(&self, reader: usize, data: Buffer<'_>) {
+        let room = self.piece(self.area.me, block_for(reader, self.area.me), data.len());
+        self.area.put(Some(reader), room, data, self.skip.min(data.len()));
     }
 
     /// Copies this step's bytes of `member`'s block `index` into their place.
@@ -77,10 +87,10 @@ impl Step<'_> {
 }
 
 impl Area {
-    /// Fills part of this member's slot.
+    /// Fills part of this member's slot, for one reader or for all.
     #[inline(always)]
-    pub(super) fn put(&self, room: Run, data: Buffer<'_>, skip: usize) {
-        if room.len >= STREAM_FROM && self.survey.borrow().distance.is_far() {
+    pub(super) fn put(&self, reader: Option<usize>, room: Run, data: Buffer<'_>, skip: usize) {
+        if room.len >= STREAM_FROM && self.seats.is_far(reader) {
             room.fill_streaming(data, skip);
         } else {
             room.fill(data, skip);
@@ -155,6 +165,41 @@ impl<'a, T: Team> Board<'a, T> {
         })
     }
 
+    /// Says, without a wait, whether `members` have posted the last step and agree.
+    #[inline(always)]
+    pub(super) fn are_here(&self, members: Range<usize>) -> bool {
+        let (area, ours, everyone) =
+            (self.area, self.area.last.get(), members.len() == self.area.size);
+        if area.alone && everyone {
+            self.linger();
+        }
+        let here = members
+            .into_iter()
+            .all(|member| member == area.me || area.seen(member, ours.step()) == ours);
+        if here && everyone {
+            area.reached.set(ours.step());
+        }
+        here
+    }
+
+    /// Keeps the processor for a moment if all who share it have posted the last step. They could
+    /// do nothing with it, and this member can then go on to its next collective in the same turn.
+    #[inline(never)]
+    fn linger(&self) {
+        let (area, step) = (self.area, self.last());
+        let mut late = (0..area.size).filter(|&member| !area.seen(member, step).reaches(step));
+        if late.clone().any(|member| area.seats.shares_processor(member)) {
+            return;
+        }
+        let mut looks = 0..LINGER;
+        late.all(|member| {
+            looks.any(|_| {
+                std::hint::spin_loop();
+                area.seen(member, step).reaches(step)
+            })
+        });
+    }
+
     #[cold]
     fn give_up(&self) -> Option<()> {
         self.area.mismatch.set(self.call.mismatch());
@@ -182,6 +227,9 @@ impl<'a, T: Team> Board<'a, T> {
     #[inline(always)]
     pub(super) fn post(&self, len: usize) {
         let (area, device) = (self.area, self.call.team.device());
+        if area.crowded {
+            area.seats.take_seat();
+        }
         area.publish(area.last.get().next(self.call.record.ours.signature), len);
         for (member, &(_, endpoint)) in area.members.iter().enumerate() {
             if member != area.me {
@@ -217,12 +265,14 @@ impl<'a, T: Team> Board<'a, T> {
                 }
                 write(&Step { area, number: self.last().wrapping_add(1), cut, skip: written });
                 self.post(cut.piece * cut.blocks);
-                area.moved(cut.piece * cut.blocks);
+                area.seats.count(self.last(), cut.piece * cut.blocks);
                 (written, ahead) = (written + cut.piece, ahead + 1);
                 continue;
             }
             if !sources.is_empty() {
-                self.posted(sources.clone(), unread.number, cut.piece * cut.blocks).await?;
+                if !(ahead == 1 && self.are_here(sources.clone())) {
+                    self.posted(sources.clone(), unread.number, cut.piece * cut.blocks).await?;
+                }
                 read(&unread);
             }
             (unread.number, unread.skip) = (unread.number.wrapping_add(1), unread.skip + cut.piece);

@@ -61,19 +61,23 @@ impl Brief {
         Some(Self { mine, into, posted, sources })
     }
 
-    /// Waits for the posts that it needs, and reads them.
+    /// Whether the posts that it needs have arrived.
     #[inline(always)]
-    pub async fn complete<T: Team>(&self, board: &Board<'_, T>, collective: &Collective) {
-        if board.posted(self.sources.0..self.sources.1, board.last(), self.posted).await.is_some() {
-            self.finish(board.area, collective);
-        }
+    pub fn is_ready<T: Team>(&self, board: &Board<'_, T>) -> bool {
+        board.are_here(self.sources.0..self.sources.1)
+    }
+
+    /// Waits for those posts.
+    #[inline(always)]
+    pub fn ready<T: Team>(&self, board: &Board<'_, T>) -> impl Future<Output = Option<()>> {
+        board.posted(self.sources.0..self.sources.1, board.last(), self.posted)
     }
 
     /// Reads the posts, which must have arrived.
     #[inline(always)]
-    fn finish(&self, area: &Area, collective: &Collective) {
+    pub fn finish(&self, area: &Area, collective: &Collective) {
         let (Self { mine, into, posted, sources }, me) = (*self, area.me);
-        let theirs = |member| area.payload(member, area.last.get().step(), posted);
+        let theirs = move |member| area.payload(member, area.last.get().step(), posted);
         match (collective.kind, &collective.operator) {
             _ if posted == 0 || sources.0 == sources.1 => {}
             (Kind::Bcast, _) => theirs(sources.0).copy_to(into),
@@ -88,7 +92,7 @@ impl Brief {
                 copy(mine.after(me), into.after(me));
             }
             (_, Some(operator)) => {
-                let operand = |member| if member == me { mine } else { theirs(member) };
+                let operand = move |member| if member == me { mine } else { theirs(member) };
                 Fold { operator, split: tree::split, operand }.run(area.size, into);
             }
             (_, None) => {}

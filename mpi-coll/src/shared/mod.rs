@@ -5,6 +5,7 @@ mod board;
 mod brief;
 mod moves;
 mod reductions;
+mod seats;
 
 pub use area::{Area, MOST_RANKS};
 pub use board::Board;

@@ -53,7 +53,7 @@ impl<T: Team> Board<'_, T> {
         let gives = self.area.me == root;
         let write = move |step: &Step<'_>| {
             if gives {
-                step.put(0, data);
+                step.put(data);
             }
         };
         let sources = root..root + usize::from(!gives);
@@ -75,7 +75,7 @@ impl<T: Team> Board<'_, T> {
         let area = self.area;
         let write = move |step: &Step<'_>| {
             if root != Some(area.me) {
-                step.put(0, mine);
+                step.put(mine);
             }
         };
         let read = move |step: &Step<'_>| {
@@ -98,7 +98,7 @@ impl<T: Team> Board<'_, T> {
         let (area, gives) = (self.area, self.area.me == root);
         let write = move |step: &Step<'_>| {
             for member in area.others().filter(|_| gives) {
-                step.put(block_for(member, root), blocks.get(member));
+                step.put_for(member, blocks.get(member));
             }
         };
         let read = move |step: &Step<'_>| step.take(root, block_for(area.me, root), into);
@@ -116,7 +116,7 @@ impl<T: Team> Board<'_, T> {
     ) -> impl Future<Output = Option<()>> {
         let (area, me) = (self.area, self.area.me);
         let write = move |step: &Step<'_>| {
-            area.others().for_each(|member| step.put(block_for(member, me), send.get(member)));
+            area.others().for_each(|member| step.put_for(member, send.get(member)));
         };
         let read = move |step: &Step<'_>| {
             area.others()

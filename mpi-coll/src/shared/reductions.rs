@@ -41,7 +41,7 @@ impl<T: Team> Board<'_, T> {
         let (area, len) = (self.area, input.len);
         let write = move |step: &Step<'_>| {
             if needed {
-                step.put(0, input.into());
+                step.put(input.into());
             }
         };
         let read = move |step: &Step<'_>| {
@@ -63,7 +63,7 @@ impl<T: Team> Board<'_, T> {
         let (area, me, len) = (self.area, self.area.me, output.len);
         let block = move |member| input.part(edges.piece(member));
         let write = move |step: &Step<'_>| {
-            area.others().for_each(|member| step.put(block_for(member, me), block(member).into()));
+            area.others().for_each(|member| step.put_for(member, block(member).into()));
         };
         let read = move |step: &Step<'_>| {
             let operand = |member| match member == me {
@@ -102,7 +102,12 @@ impl<T: Team> Board<'_, T> {
             }
             let (last, next) = (self.last(), self.last().wrapping_add(1));
             for owner in area.others() {
-                area.put(spot(me, next, round, owner), input.into(), bytes(round, owner).start);
+                area.put(
+                    Some(owner),
+                    spot(me, next, round, owner),
+                    input.into(),
+                    bytes(round, owner).start,
+                );
             }
             if let Some(round) = round.checked_sub(1) {
                 self.posted(0..size, last, 0).await?;
@@ -114,11 +119,11 @@ impl<T: Team> Board<'_, T> {
                 let result = if wanted { output.part(bytes(round, me)) } else { posted };
                 Fold { operator, split: tree::split, operand }.run(size, result);
                 if wanted {
-                    area.put(posted, result.into(), 0);
+                    area.put(None, posted, result.into(), 0);
                 }
             }
             self.post(area.slot);
-            area.moved(size * slice);
+            area.seats.count(next, size * slice);
             if let Some(round) = round.checked_sub(2) {
                 collect(last, round);
             }

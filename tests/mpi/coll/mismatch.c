@@ -17,6 +17,13 @@ static int short_or_long(MPI_Comm comm) {
     return MPI_Allreduce(data, result, world_rank() ? 100000 : 1, MPI_INT, MPI_SUM, comm);
 }
 
+// Rank 0 would give the others less than they expect, so they must all be told.
+static int short_of_own_block(MPI_Comm comm) {
+    int code = MPI_Allgather(data, world_rank() ? 2 : 1, MPI_INT, result, 2, MPI_INT, comm);
+    CHECK(code != MPI_SUCCESS);
+    return code;
+}
+
 // Every rank only sends, so the next collective has to tell.
 static int everybody_is_root(MPI_Comm comm) {
     int code = MPI_Bcast(data, 1, MPI_INT, world_rank(), comm);
@@ -46,6 +53,7 @@ int main(void) {
         expect(bcast_or_barrier, barriers, "called MPI_Bcast", "called MPI_Barrier");
         expect(nobody_is_root, barriers, "with root 0", "with root 1");
         expect(short_or_long, barriers, "for 4 bytes", "for 400000 bytes");
+        expect(short_of_own_block, barriers, "mismatched sizes", "rank 0");
         expect(everybody_is_root, barriers, "mismatched collectives", "MPI_Bcast with root");
     }
     // It may report messages that the calls above left behind.

@@ -53,6 +53,7 @@ fn distribute<F: Form>(
 }
 
 /// An allgather or an all-to-all.
+#[inline(always)]
 fn exchange<F: Form>(
     kind: Kind,
     send: impl Side,

@@ -19,6 +19,7 @@ struct Operands {
 
 impl Operands {
     /// A reduction of `count` items, in which this rank may contribute and may get a result.
+    #[inline(always)]
     fn whole<F: Form>(
         self,
         kind: Kind,
@@ -46,8 +47,11 @@ impl Operands {
 
     #[inline(always)]
     fn rootless<F: Form>(self, kind: Kind, count: usize, form: F) -> Result<F::Output> {
-        let gets =
-            kind != Kind::Exscan || form.comm().rank() != Rank(0) || edge::is_in_place(self.send);
+        // An exclusive scan's first rank gets nothing, and may pass null for it.
+        let gets = kind != Kind::Exscan
+            || form.comm().rank() != Rank(0)
+            || edge::is_in_place(self.send)
+            || self.send == self.receive;
         self.whole(kind, count, Root::Rank(Rank(0)), Role { is_root: gets, is_member: true }, form)
     }
 

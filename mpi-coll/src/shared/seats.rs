@@ -1,0 +1,88 @@
+//! Where the members of an area run: how far apart, and on a crowded host on which processors.
+
+use std::cell::{Cell, RefCell};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use mpi_adi::Distance;
+
+/// The words that each member has to itself, of which it uses the first. Others time a load of it.
+const BEACON: usize = 32;
+/// The bytes of payload between two such measurements.
+const SURVEY_EVERY: usize = 256 << 10;
+
+/// One member's knowledge. It only guides speed, so it may be out of date.
+pub struct Seats {
+    /// A beacon for each member, and then a word for each with its processor plus one.
+    words: *const AtomicU32,
+    size: usize,
+    me: usize,
+    /// What this member has put in its word, or zero.
+    processor: Cell<u32>,
+    distance: RefCell<Distance>,
+    /// Bytes of payload since the last measurement.
+    moved: Cell<usize>,
+    /// The sum of the beacons at that time.
+    seen: Cell<u32>,
+}
+
+impl Seats {
+    /// The shared bytes that `size` members need.
+    pub const fn bytes(size: usize) -> usize {
+        size * (BEACON + 1) * size_of::<AtomicU32>()
+    }
+
+    /// # Safety
+    /// `memory` is aligned, has that many [`bytes`](Self::bytes), and outlives the value.
+    pub unsafe fn new(memory: *mut u8, size: usize, me: usize) -> Self {
+        let (processor, distance, moved, seen) = Default::default();
+        Self { words: memory.cast(), size, me, processor, distance, moved, seen }
+    }
+
+    #[inline(always)]
+    fn word(&self, index: usize) -> &AtomicU32 {
+        assert!(index < self.size * (BEACON + 1));
+        // SAFETY: the promise made to `new`.
+        unsafe { &*self.words.add(index) }
+    }
+
+    /// Tells the others which processor this member is on.
+    pub fn take_seat(&self) {
+        // SAFETY: the call has no preconditions.
+        let processor = (unsafe { libc::sched_getcpu() } + 1) as u32;
+        if self.processor.replace(processor) != processor {
+            self.word(self.size * BEACON + self.me).store(processor, Relaxed);
+        }
+    }
+
+    /// Whether `member` is known to take turns with this one.
+    #[inline(always)]
+    pub fn shares_processor(&self, member: usize) -> bool {
+        let mine = self.processor.get();
+        mine != 0 && self.word(self.size * BEACON + member).load(Relaxed) == mine
+    }
+
+    /// Whether `reader`, or else some member, shares no cache with this one.
+    pub fn is_far(&self, reader: Option<usize>) -> bool {
+        self.distance.borrow().is_far()
+            && !reader.is_some_and(|reader| self.shares_processor(reader))
+    }
+
+    /// Counts the payload of `step`, and measures the distance to a few members when that is due.
+    pub fn count(&self, step: u32, bytes: usize) {
+        self.moved.set(self.moved.get() + bytes);
+        if self.moved.get() < SURVEY_EVERY {
+            return;
+        }
+        self.moved.set(0);
+        let beacon = |ahead: usize| self.word((self.me + ahead) % self.size * BEACON);
+        // The loads overlap, so together they take as long as the furthest.
+        let gap = (self.size / 5).max(1);
+        let beacons = [1, 2, 3, 4].map(|nth| beacon((nth * gap).min(self.size - 1)));
+        self.distance.borrow_mut().sample(|| {
+            let sum = beacons.iter().fold(0, |sum, beacon| beacon.load(Relaxed).wrapping_add(sum));
+            self.seen.replace(sum) != sum
+        });
+        beacon(0).store(step, Relaxed);
+    }
+}
