@@ -122,7 +122,18 @@ impl Ch3 {
         }
         let network = Network::new(&bootstrap, settings);
         let device = Self::new(
-            Peers { me, hosts, neighbours, host, network, crowded, window, eager_limit, bootstrap },
+            Peers {
+                me,
+                hosts,
+                neighbours,
+                host,
+                network,
+                crowded,
+                home: Default::default(),
+                window,
+                eager_limit,
+                bootstrap,
+            },
             threaded,
         );
         if device.peers.neighbours.len() < device.peers.hosts.len() {

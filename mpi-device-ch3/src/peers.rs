@@ -20,6 +20,7 @@ pub struct Peers {
     pub host: Host,
     pub network: Network,
     pub crowded: bool,
+    pub home: mpi_shm::Home,
     /// The credit that a connection within the job starts with.
     pub window: usize,
     pub eager_limit: usize,

@@ -121,6 +121,9 @@ impl Ch3 {
             // Threads share this lane, and one that only polls must let the others in.
             (0..4).for_each(|_| std::hint::spin_loop());
         }
+        if idle && self.peers.crowded {
+            self.peers.home.visit(self.peers.host.index().into(), self.peers.neighbours.len());
+        }
         let look = if idle { patience.rest(self.peers.bell()) } else { Look::Narrow };
         if !patience.is_sleepy() {
             self.helper.stand_down();

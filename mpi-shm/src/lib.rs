@@ -2,6 +2,7 @@
 
 mod bell;
 mod file;
+mod home;
 mod host;
 mod inbox;
 mod layout;
@@ -14,6 +15,7 @@ mod single_copy;
 mod sync;
 
 pub use bell::Bell;
+pub use home::Home;
 pub use host::Host;
 pub use inbox::{Flow, Inbox, Receiver};
 pub use layout::{HostMemory, MAX_PAYLOAD};
