@@ -68,7 +68,10 @@ impl Link {
     /// The size of frames that keeps both sides of a transfer of `len` bytes busy.
     pub fn chunk(&self, len: usize) -> usize {
         match self {
-            Self::Shared(_) => (len / 8).next_power_of_two().clamp(8 << 10, MAX_PAYLOAD),
+            // Each frame of streaming stores ends in a fence, so a far peer gets fewer.
+            Self::Shared(sender) => (len / if sender.is_far() { 4 } else { 8 })
+                .next_power_of_two()
+                .clamp(8 << 10, MAX_PAYLOAD),
             Self::Network { max_payload, .. } => *max_payload,
         }
     }

@@ -10,6 +10,10 @@ use crate::lane::Protocol;
 use crate::operation::{Slot, Stage};
 use crate::packet::Packet;
 
+/// A message this long will not stay in the cache. When it comes from a far peer, by way of main
+/// memory, storing it without reading its destination first saves a fifth of the time.
+const UNCACHED: usize = 16 << 20;
+
 /// Stores a whole message.
 ///
 /// # Safety
@@ -166,9 +170,16 @@ impl Protocol {
     pub fn store_part(&mut self, slot: Slot, part: &[u8]) -> usize {
         let receive = &mut self.operations[slot];
         let fits = part.len().min(receive.result.stored.saturating_sub(receive.moved));
-        if fits > 0 {
-            // SAFETY: a receive's buffer is writable until it is complete, and this part fits.
-            unsafe { receive.buffer.get().unpack(receive.moved, &part[..fits]) };
+        let (into, link) = (receive.buffer.get(), &mut self.connections.to(receive.peer).link);
+        let bypass = receive.result.stored >= UNCACHED
+            && link.shared().is_some_and(|sender| sender.is_far());
+        // SAFETY: a receive's buffer is writable until it is complete, and this much fits.
+        unsafe {
+            match into.contiguous() {
+                _ if fits == 0 => {}
+                Some(run) if bypass => copy::streaming(part.as_ptr(), run.add(receive.moved), fits),
+                _ => into.unpack(receive.moved, &part[..fits]),
+            }
         }
         receive.moved += part.len();
         receive.moved

@@ -76,6 +76,12 @@ impl Sender {
         self.peer
     }
 
+    /// Whether the peer seems to share no cache with this rank.
+    #[inline(always)]
+    pub fn is_far(&self) -> bool {
+        self.distance.is_far()
+    }
+
     /// Sends a frame, unless there is no room now. The receiver rings our bell when it makes some.
     ///
     /// # Panics
