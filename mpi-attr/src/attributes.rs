@@ -65,6 +65,12 @@ impl<'k, C: Callbacks> Attributes<'k, C> {
         self.check_absent(key).map(|()| None)
     }
 
+    /// [`read`](Self::read), if there is a value and this thread can reach it without a call.
+    #[inline(always)]
+    pub fn read_at_once<R>(&self, key: Handle, view: impl FnOnce(&C::Value) -> R) -> Option<R> {
+        self.entries.lock_if_favoured()?.find_at_once(key).map(|entry| view(&entry.item.value))
+    }
+
     #[cold]
     fn check_absent(&self, key: Handle) -> Result<(), KeyError> {
         match self.keyvals.acquire(self.kind, key) {
@@ -120,8 +126,21 @@ impl<'k, C: Callbacks> Attributes<'k, C> {
     /// Deletes every attribute, newest first, and stops at the first callback that fails.
     #[inline]
     pub fn clear(&self, owner: C::Owner) -> Result<(), Error<C::Error>> {
+        let mut entries = self.entries.lock();
+        if entries.all().iter().all(|entry| Self::callbacks(entry).is_some_and(C::ignores_delete)) {
+            let removed = entries.remove_all();
+            drop((entries, removed));
+            return Ok(());
+        }
+        drop(entries);
         while self.delete_chosen(owner, false, Self::newest)? {}
         Ok(())
+    }
+
+    /// The callbacks of an entry that is neither predefined nor dying.
+    #[inline]
+    fn callbacks<'e>(entry: &'e Entry<Attribute<'k, C>>) -> Option<&'e C> {
+        entry.item.keyval.as_ref().filter(|_| !entry.dying).map(|keyval| &keyval.callbacks)
     }
 
     /// Whether it has no attributes.
@@ -196,6 +215,9 @@ impl<'k, C: Callbacks> Attributes<'k, C> {
         copy_owner: C::Owner,
     ) -> Result<(), Error<C::Error>> {
         assert!(std::ptr::eq(self.keyvals, copy.keyvals) && self.kind == copy.kind);
+        if self.copy_without_callbacks(copy).is_some() {
+            return Ok(());
+        }
         let (mut done, end) = (0, self.entries.lock().now());
         while let Some(Call { keyval, key, stamp, value }) = self.next_to_copy(done, end) {
             done = stamp;
@@ -209,6 +231,23 @@ impl<'k, C: Callbacks> Attributes<'k, C> {
             }
         }
         Ok(())
+    }
+
+    /// Copies the list in one step, if `copy` is new and no callback can tell the difference.
+    #[inline]
+    fn copy_without_callbacks(&self, copy: &Self) -> Option<()> {
+        let mut copied = Entries::new();
+        let mut entries = self.entries.lock();
+        let is_kept = |entry| Self::callbacks(entry)?.fixed_copy();
+        let all = &*entries.all();
+        copied.reserve(all.iter().map(|entry| is_kept(entry).map(usize::from)).sum::<Option<_>>()?);
+        for entry in all.iter().filter(|entry| is_kept(entry) == Some(true)) {
+            let Attribute { keyval, value } = &entry.item;
+            copied.push(entry.key, Attribute { keyval: keyval.clone(), value: value.clone() });
+        }
+        drop(entries);
+        let mut target = copy.entries.lock();
+        (target.now() == 0).then(|| std::mem::swap(&mut *target, &mut copied))
     }
 
     #[inline]

@@ -47,6 +47,13 @@ impl<T> Entries<T> {
         self.search(key)
     }
 
+    /// [`find`](Self::find), if the key is where it was last seen.
+    #[inline(always)]
+    pub fn find_at_once(&mut self, key: Handle) -> Option<&Entry<T>> {
+        let guess = usize::from(*self.hint(key)).wrapping_sub(1);
+        self.list.get(guess).filter(|entry| entry.key == key)
+    }
+
     #[cold]
     fn search(&mut self, key: Handle) -> Option<&mut Entry<T>> {
         let position = self.list.iter().position(|entry| entry.key == key)?;
@@ -69,6 +76,16 @@ impl<T> Entries<T> {
         }
         let position = self.list.binary_search_by_key(&stamp, |entry| entry.stamp).ok()?;
         Some(self.list.remove(position))
+    }
+
+    #[inline]
+    pub fn reserve(&mut self, more: usize) {
+        self.list.reserve_exact(more);
+    }
+
+    #[inline]
+    pub fn remove_all(&mut self) -> Vec<Entry<T>> {
+        std::mem::take(&mut self.list)
     }
 
     /// The entries younger than `stamp`, oldest first.

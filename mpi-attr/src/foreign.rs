@@ -138,6 +138,15 @@ impl Integer for isize {
 
 impl<F: Copy> Copier<F> {
     #[inline]
+    fn fixed(self) -> Option<bool> {
+        match self {
+            Self::Null => Some(false),
+            Self::Dup => Some(true),
+            Self::User(_) => None,
+        }
+    }
+
+    #[inline]
     fn run(
         self,
         value: &Value,
@@ -205,6 +214,21 @@ impl<H: Copy> Callbacks for Foreign<H> {
                 copy_in_fortran(copier, (owner.fortran, key, extra), value)
             }
         }
+    }
+
+    #[inline]
+    fn fixed_copy(&self) -> Option<bool> {
+        match self.convention {
+            Convention::C(copier, ..) => copier.fixed(),
+            Convention::Fortran77(copier, ..) => copier.fixed(),
+            Convention::Fortran90(copier, ..) => copier.fixed(),
+        }
+    }
+
+    #[inline]
+    fn ignores_delete(&self) -> bool {
+        use Convention::{C, Fortran77, Fortran90};
+        matches!(self.convention, C(_, None, _) | Fortran77(_, None, _) | Fortran90(_, None, _))
     }
 
     #[inline]

@@ -21,6 +21,17 @@ pub trait Callbacks {
         value: &Self::Value,
     ) -> Result<Option<Self::Value>, Self::Error>;
 
+    /// `Some` if [`copy`](Self::copy) does nothing but clone the value (`true`) or return `None`
+    /// (`false`). A list of such keyvals is copied in one step.
+    fn fixed_copy(&self) -> Option<bool> {
+        None
+    }
+
+    /// Whether [`delete`](Self::delete) does nothing. A list of such keyvals is cleared in one step.
+    fn ignores_delete(&self) -> bool {
+        false
+    }
+
     /// Releases what `value` stands for. After a failure the attribute stays.
     fn delete(
         &self,

@@ -265,9 +265,21 @@ impl<T> Clone for Ref<'_, T> {
 impl<T> Drop for Ref<'_, T> {
     #[inline]
     fn drop(&mut self) {
+        let vacancies = self.pool.vacancies.lock();
+        if self.slot.refs.get() > 1 {
+            self.slot.refs.decrement();
+        } else {
+            self.drop_last(vacancies);
+        }
+    }
+}
+
+impl<T> Ref<'_, T> {
+    #[inline(never)]
+    fn drop_last(&mut self, mut vacancies: crate::BiasedGuard<'_, Vacancies>) {
         // SAFETY: this is the reference being given up.
-        let value = unsafe { self.pool.release(&mut self.pool.vacancies.lock(), self.slot) };
-        drop(value);
+        let value = unsafe { self.pool.release(&mut vacancies, self.slot) };
+        drop((vacancies, value));
     }
 }
 

@@ -11,6 +11,7 @@ use core::ffi::{c_int, c_void};
 use std::ptr::NonNull;
 
 use mpi_adi::{Buffer, Rank, Result, Tag};
+use mpi_attr::{Handle, Value};
 use mpi_core::p2p::MAX_TAG;
 use mpi_core::request::{Slot, Status as Outcome};
 
@@ -196,4 +197,26 @@ pub unsafe fn wait(request: *mut Request, status: *mut Status) -> Option<impl Ca
             }
         },
     )
+}
+
+#[inline(always)]
+pub unsafe fn get_attr(
+    comm: abi::Comm,
+    keyval: c_int,
+    value: *mut c_void,
+    flag: *mut c_int,
+) -> Option<impl Call> {
+    // SAFETY: as for `edge::lookup`.
+    let comm = unsafe { COMMS.get_direct(comm.pooled()) }?;
+    let (value, flag) = (NonNull::new(value)?.cast::<*mut c_void>(), NonNull::new(flag)?);
+    // A list holds only keyvals that the program made, whose numbers are their handles.
+    let found = comm.attributes.read_at_once(Handle::from_raw(keyval), Value::to_c)?;
+    Some(move || {
+        // SAFETY: the module's contract.
+        unsafe {
+            value.write_unaligned(found);
+            flag.write_unaligned(1);
+        }
+        Ok(())
+    })
 }

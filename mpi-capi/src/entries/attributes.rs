@@ -66,22 +66,34 @@ unsafe extern "C" fn PMPI_Comm_get_attr(
     attribute_val: *mut c_void,
     flag: *mut c_int,
 ) -> c_int {
-    edge::enter_fast(
-        "MPI_Comm_get_attr",
-        move || Subject::Comm(comm),
-        #[inline(always)]
-        move || {
-            let comm = calls::attributes::object(comm).argument("comm")?;
-            let comm_keyval = calls::attributes::key(comm_keyval)
-                .argument("comm_keyval")?;
-            let attribute_val = edge::address_result(attribute_val)
-                .argument("attribute_val")?;
-            let flag = edge::result(flag).argument("flag")?;
-            let flag_value = chapter::get_attr(comm, comm_keyval, attribute_val)?;
-            flag.store(edge::flag(flag_value).argument("flag")?);
-            Ok(())
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        comm: abi::Comm,
+        comm_keyval: c_int,
+        attribute_val: *mut c_void,
+        flag: *mut c_int,
+    ) -> c_int {
+        edge::enter_fast(
+            "MPI_Comm_get_attr",
+            move || Subject::Comm(comm),
+            #[inline(always)]
+            move || {
+                let comm = calls::attributes::object(comm).argument("comm")?;
+                let comm_keyval = calls::attributes::key(comm_keyval)
+                    .argument("comm_keyval")?;
+                let attribute_val = edge::address_result(attribute_val)
+                    .argument("attribute_val")?;
+                let flag = edge::result(flag).argument("flag")?;
+                let flag_value = chapter::get_attr(comm, comm_keyval, attribute_val)?;
+                flag.store(edge::flag(flag_value).argument("flag")?);
+                Ok(())
+            },
+        )
+    }
+    match calls::shortcuts::get_attr(comm, comm_keyval, attribute_val, flag) {
+        Some(call) => edge::enter_fast("MPI_Comm_get_attr", || Subject::Process, call),
+        None => general(comm, comm_keyval, attribute_val, flag),
+    }
 }
 weak_alias!(MPI_Comm_delete_attr);
 #[unsafe(no_mangle)]

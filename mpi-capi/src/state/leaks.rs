@@ -3,7 +3,10 @@
 use mpi_adi::{Result, Setting};
 use mpi_handles::{Pool, Ref, Storage};
 
-use super::{COMMS, DATATYPES, ERRHANDLERS, FILES, GROUPS, INFOS, Process, SESSIONS, WINDOWS};
+use super::{
+    COMMS, DATATYPES, ERRHANDLERS, FILES, GROUPS, INFOS, MESSAGES, OPS, Process, REQUESTS,
+    SESSIONS, WINDOWS,
+};
 
 pub const REPORT_LEAKS: Setting<bool> = Setting::new(
     "FERRY_REPORT_LEAKS",
@@ -23,6 +26,9 @@ pub fn report(process: &Process) -> Result<()> {
             let made = comm.handle() != super::parent().bits();
             made.then(|| format!(" {:?} of size {}", comm.name(), comm.size()))
         }),
+        list(&OPS, |_| Some(String::new())),
+        list(&REQUESTS, |_| Some(String::new())),
+        list(&MESSAGES, |_| Some(String::new())),
         list(&GROUPS, |group| Some(format!(" of size {}", group.size()))),
         list(&DATATYPES, |derived| {
             let datatype = &derived.datatype;
