@@ -16,6 +16,9 @@ use crate::{Flavor, Window};
 /// The bytes that may wait to leave for one member, and the bytes that may be due from it.
 const IN_FLIGHT: usize = 1 << 20;
 
+/// Keeps the numbers that are compared close together, since they wrap.
+const MOST_UNANSWERED: Serial = 1 << 20;
+
 /// A member that takes this long to answer is computing or asleep.
 const PATIENCE: Duration = Duration::from_micros(200);
 
@@ -75,8 +78,12 @@ impl<D: Device> Window<D> {
                         .packed(len, |run| send(slice::from_raw_parts(run, len)))
                 },
             };
-            if backlog.max(link.awaited_bytes) > IN_FLIGHT {
-                drop(link);
+            let in_flight = backlog.max(link.awaited_bytes);
+            drop(link);
+            if serial.is_multiple_of(MOST_UNANSWERED) {
+                self.ask(to, Message::Flush);
+            }
+            if in_flight > IN_FLIGHT {
                 self.wait(|| {
                     let backlog = self.device().backlog(to.endpoint, self.state.context);
                     backlog.max(to.link.lock().awaited_bytes) <= IN_FLIGHT / 2

@@ -65,6 +65,7 @@ impl Windows {
                 state.release(device, state.own_control(), lock);
                 confirm();
             }
+            Message::Fence => _ = state.pay_gate(device, 1),
             Message::Post => _ = from.posts.fetch_add(1, Release),
             Message::Complete => _ = state.completes.fetch_add(1, Release),
             Message::Granted => from.granted.store(true, Release),

@@ -13,7 +13,7 @@ use mpi_dataloop::Datatype;
 use mpi_handles::BiasedLock;
 
 use crate::Lock;
-use crate::control::Control;
+use crate::control::{Control, Gate};
 use crate::regions::Regions;
 use crate::wire::{Message, Serial, has_reached};
 
@@ -176,10 +176,29 @@ impl State {
         self.send(device, to, (message, 0), &[], &[]);
     }
 
+    /// The gate of a window that is all on this host.
+    pub fn gate(&self) -> &Gate {
+        &self.members[0].control().expect("rank 0 is on this host").gate
+    }
+
+    /// Adds shares, and returns how many the gate must have for their fence to end.
+    pub fn pay_gate(&self, device: &impl Device, shares: u64) -> u64 {
+        let paid = self.gate().add(shares);
+        let due = paid.next_multiple_of((self.members.len() as u64).pow(2));
+        if paid == due {
+            self.wake_neighbours(device);
+        }
+        due
+    }
+
+    fn wake_neighbours(&self, device: &impl Device) {
+        self.neighbours.iter().for_each(|&neighbour| device.wake(neighbour));
+    }
+
     /// Releases a lock on a member of this host.
     pub fn release(&self, device: &impl Device, control: &Control, lock: Lock) {
         if control.epoch_lock.release(lock) {
-            self.neighbours.iter().for_each(|&neighbour| device.wake(neighbour));
+            self.wake_neighbours(device);
         }
     }
 }

@@ -138,7 +138,7 @@ impl<D: Device> Window<D> {
     }
 
     /// The part of `rank`, or the first part that has bytes, for loads and stores. A part that they
-    /// cannot reach is given as null and empty.
+    /// cannot reach counts as empty, and an empty one is null.
     pub fn shared(&self, rank: Option<Rank>) -> Result<Part> {
         if self.flavor == Flavor::Dynamic {
             return Err(error!(RmaFlavor, "a dynamic window has no parts"));
@@ -151,8 +151,9 @@ impl<D: Device> Window<D> {
                 .find(|member| member.mapped.is_some() && member.size > 0)
                 .unwrap_or(&members[0]),
         };
+        let mapped = member.mapped.filter(|_| member.size > 0);
         let (base, size) =
-            member.mapped.map_or((std::ptr::null_mut(), 0), |base| (base.as_ptr(), member.size));
+            mapped.map_or((std::ptr::null_mut(), 0), |base| (base.as_ptr(), member.size));
         Ok(Part { base, size, unit: member.unit })
     }
 

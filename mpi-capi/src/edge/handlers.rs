@@ -48,7 +48,10 @@ impl Subject {
             Self::Session(session) => {
                 Some((super::session(session).ok()?.errhandler.get(), Some(session.value())))
             }
-            Self::Win(win) => Some((super::win(win).ok()?.errhandler.get(), Some(win.value()))),
+            Self::Win(win) => {
+                let object = super::win(win).ok().filter(|win| win.has_errhandler.load(Relaxed))?;
+                Some((object.errhandler.get(), Some(win.value())))
+            }
             Self::File(file) => Some(match calls::files::file(file) {
                 Ok(open) => (open.errhandler.get(), Some(file.value())),
                 Err(_) => (state::DEFAULT_FILE_HANDLER.get(), None),

@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 
 use mpi_handles::{Kind, Pool};
 use mpi_rma::Windows;
@@ -14,6 +15,9 @@ pub type Window = mpi_rma::Window<Device>;
 pub struct WinObject {
     pub window: Window,
     pub errhandler: HandlerSlot,
+    /// Until the program sets a handler, errors go where those without an object go: programs
+    /// written for MPICH expect the handler of `MPI_COMM_WORLD` to serve.
+    pub has_errhandler: AtomicBool,
     pub attributes: Attributes,
 }
 

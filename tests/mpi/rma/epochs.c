@@ -14,6 +14,16 @@ static void fenced(window w, int left, int right) {
     MPI_Win_fence(MPI_MODE_NOSUCCEED, w.win);
 }
 
+// Small puts go as messages, which each fence must see served.
+static void fenced_often(window w, int right) {
+    MPI_Win_fence(0, w.win);
+    for (int round = 0; round < 200; round++) {
+        MPI_Put(&round, 1, MPI_INT, right, at(w, right, round % 2), 1, MPI_INT, w.win);
+        MPI_Win_fence(0, w.win);
+        CHECK_EQ(w.own[round % 2], round);
+    }
+}
+
 // Adds the first values to every other int.
 static void posted(window w, int left, int right) {
     MPI_Group world, origin, target;
@@ -79,6 +89,7 @@ int main(void) {
     for (int i = 0; i < COUNT; i++) values[i] = me + i;
     for (memory memory = 0; memory < MEMORIES; memory++) {
         window w = open_window(memory, COUNT);
+        fenced_often(w, right);
         fenced(w, left, right);
         posted(w, left, right);
         locked(w, right);

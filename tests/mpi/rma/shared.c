@@ -31,6 +31,14 @@ int main(void) {
     for (int rank = 1; rank < world_size(); rank++)
         for (int i = 0; i < rank; i++) CHECK_EQ(*part++, rank);
 
+    MPI_Win_shared_query(win, 0, &size, &unit, &part);
+    CHECK(size == 0 && part == NULL);
+
+    // The world's handler serves a window that was given none.
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    CHECK_ERROR(MPI_Win_unlock(0, win), MPI_ERR_RMA_SYNC);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+
     CHECK(attribute(win, MPI_WIN_BASE) == own);
     CHECK_EQ(*(MPI_Aint *)attribute(win, MPI_WIN_SIZE), me * sizeof(int));
     CHECK_EQ(*(int *)attribute(win, MPI_WIN_DISP_UNIT), sizeof(int));

@@ -1,6 +1,7 @@
 //! Making and freeing windows, and what is kept with them.
 
 use core::ffi::{CStr, c_int, c_void};
+use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_adi::{ErrorClass, Rank, Result, error};
 use mpi_attr::{Kind, Value};
@@ -45,7 +46,12 @@ fn register(window: Window) -> Result<abi::Win> {
     }
     edge::insert(
         &WINDOWS,
-        WinObject { window, errhandler: HandlerSlot::new(Handler::Fatal), attributes },
+        WinObject {
+            window,
+            errhandler: HandlerSlot::new(Handler::Fatal),
+            has_errhandler: false.into(),
+            attributes,
+        },
     )
 }
 
@@ -147,7 +153,9 @@ pub fn win_create_errhandler(
 
 pub fn win_set_errhandler(win: &WinObject, errhandler: Handler) -> Result<()> {
     let fits = |function| matches!(function, UserHandler::Win(_));
-    edge::errhandler_for(errhandler, fits).map(|handler| win.errhandler.set(handler))
+    win.errhandler.set(edge::errhandler_for(errhandler, fits)?);
+    win.has_errhandler.store(true, Relaxed);
+    Ok(())
 }
 
 pub fn win_get_errhandler(win: &WinObject) -> Result<Handler> {
