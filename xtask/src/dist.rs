@@ -1,4 +1,4 @@
-//! `cargo xtask dist`: a relocatable installation, and a tarball of it.
+//! `cargo xtask dist`: a relocatable installation.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -8,9 +8,9 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::shell::{self, cargo, run, target};
-use crate::{bindings, codegen};
+use crate::{bindings, codegen, packages};
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Profile {
@@ -63,7 +63,7 @@ pub fn task(arguments: &[String]) -> Result<()> {
     }
     println!("installed in {}", prefix.root.display());
     if packs {
-        println!("packed in {}", prefix.pack()?.display());
+        packages::pack(&prefix.root, &target())?;
     }
     Ok(())
 }
@@ -83,6 +83,7 @@ impl Prefix {
         ensure!(shell::has("cc"), "Ferry needs a C compiler called cc (Debian's package gcc)");
         self.install_library()?;
         self.install_info()?;
+        for name in ["LICENSE-MIT", "LICENSE-APACHE"] { self.copy(&shell::root().join(name), &format!("share/doc/ferry/{name}"))?; }
         self.install_launcher()
     }
 
@@ -201,23 +202,6 @@ impl Prefix {
         self.write(&format!("lib/pkgconfig/{name}.pc"), text.as_bytes())
     }
 
-    fn pack(&self) -> Result<PathBuf> {
-        let name = format!("ferry-{VERSION}-{}-linux", std::env::consts::ARCH);
-        let tarball = target().join(format!("{name}.tar.gz"));
-        let rename = format!("--transform=s,^\\.,{name},S");
-        let mut tar = Command::new("tar");
-        tar.args([
-            "--create",
-            "--gzip",
-            "--sort=name",
-            "--owner=0",
-            "--group=0",
-            &rename,
-            "--file",
-        ]);
-        run(tar.arg(&tarball).arg("--directory").arg(&self.root).arg("."))?;
-        Ok(tarball)
-    }
 }
 
 fn has_static_libc() -> bool {

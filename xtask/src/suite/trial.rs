@@ -115,6 +115,7 @@ impl Bench<'_> {
         command.env_remove("LD_LIBRARY_PATH").env_remove("SLURM_JOB_ID");
         command.env("MPIEXEC_TIMEOUT", case.seconds.to_string());
         command.env("PREFIX", &self.prefix.root).env("TESTS", root().join("tests/mpi"));
+        command.env("XTASK", std::env::current_exe().unwrap_or_default());
         command.envs(self.network.variables().iter().copied()).envs(case.variables.iter().cloned());
         command
     }
