@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use mpi_adi::{ContextId, Device, Endpoint, Rank, Result, Settings, error};
+use mpi_adi::{Buffer, ContextId, Device, Endpoint, Pattern, Rank, Result, Settings, error};
 
 use crate::context::{Lease, Stock};
 use crate::hints::Labels;
@@ -217,7 +217,20 @@ impl<D: Device> Comm<D> {
     #[inline]
     pub fn close(&self) -> Result<()> {
         self.send_buffer().close(self.device());
+        if Arc::strong_count(&self.0) == 1 {
+            self.drop_unreceived();
+        }
         mpi_coll::Team::audit(self)
+    }
+
+    /// Messages that nobody can receive any more would hold their memory and credit for ever.
+    #[inline]
+    fn drop_unreceived(&self) {
+        let device = self.device();
+        while let Some((claim, _)) = device.claim(Pattern::new(self.context(), None, None)) {
+            // SAFETY: the buffer has no bytes.
+            device.release(unsafe { device.start_receive_claimed(claim, Buffer::EMPTY) });
+        }
     }
 
     /// The number under which a language binding keeps its attributes and error handler.

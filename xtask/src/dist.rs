@@ -83,7 +83,9 @@ impl Prefix {
         ensure!(shell::has("cc"), "Ferry needs a C compiler called cc (Debian's package gcc)");
         self.install_library()?;
         self.install_info()?;
-        for name in ["LICENSE-MIT", "LICENSE-APACHE"] { self.copy(&shell::root().join(name), &format!("share/doc/ferry/{name}"))?; }
+        for name in ["LICENSE-MIT", "LICENSE-APACHE"] {
+            self.copy(&shell::root().join(name), &format!("share/doc/ferry/{name}"))?;
+        }
         self.install_launcher()
     }
 
@@ -201,7 +203,6 @@ impl Prefix {
         );
         self.write(&format!("lib/pkgconfig/{name}.pc"), text.as_bytes())
     }
-
 }
 
 fn has_static_libc() -> bool {

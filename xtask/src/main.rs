@@ -24,8 +24,12 @@ const TASKS: &[Task] = &[
         "[--prefix DIR] [--profile checked] [--c-only]\n    install in target/dist, or DIR",
         dist::task,
     ),
-    ("pack", "PREFIX FOLDER\n    make the packages of an installation, as dist does", packages::task),
-("test", "[--mpi [FILTER...]] [--on NETWORK,...]\n    run the tests", suite::task),
+    (
+        "pack",
+        "PREFIX FOLDER\n    make the packages of an installation, as dist does",
+        packages::task,
+    ),
+    ("test", "[--mpi [FILTER...]] [--on NETWORK,...]\n    run the tests", suite::task),
     (
         "bench",
         "[--groups NAME...] [--vary SEED] [--check]\n    time Ferry beside its peers",

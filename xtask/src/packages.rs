@@ -11,7 +11,8 @@ use anyhow::{Context, Result};
 use crate::dist::VERSION;
 use crate::shell::{self, root, run};
 
-const SUMMARY: &str = "An MPI 5.0 library that runs programs built for MPICH, Intel MPI or the standard ABI";
+const SUMMARY: &str =
+    "An MPI 5.0 library that runs programs built for MPICH, Intel MPI or the standard ABI";
 /// Under its own prefix the package can be installed beside other MPIs.
 const HOME: &str = "usr/lib/ferry";
 
@@ -24,7 +25,8 @@ pub fn task(arguments: &[String]) -> Result<()> {
 /// Writes the packages of `prefix` into `folder`.
 pub fn pack(prefix: &Path, folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)?;
-    let formats = [("tar", tarball as fn(&Path, &Path) -> _), ("dpkg-deb", debian), ("python3", wheel)];
+    let formats =
+        [("tar", tarball as fn(&Path, &Path) -> _), ("dpkg-deb", debian), ("python3", wheel)];
     for (tool, pack) in formats {
         match shell::has(tool) {
             true => println!("packed in {}", pack(prefix, folder)?.display()),
@@ -36,7 +38,8 @@ pub fn pack(prefix: &Path, folder: &Path) -> Result<()> {
 
 fn tarball(prefix: &Path, folder: &Path) -> Result<PathBuf> {
     let name = format!("ferry-{VERSION}-{ARCH}-linux");
-    let (tarball, rename) = (folder.join(format!("{name}.tar.gz")), format!("--transform=s,^\\.,{name},S"));
+    let (tarball, rename) =
+        (folder.join(format!("{name}.tar.gz")), format!("--transform=s,^\\.,{name},S"));
     let mut tar = Command::new("tar");
     tar.args(["--create", "--gzip", "--sort=name", "--owner=0", "--group=0", &rename, "--file"]);
     run(tar.arg(&tarball).arg("--directory").arg(prefix).arg("."))?;
@@ -62,7 +65,8 @@ fn debian(prefix: &Path, folder: &Path) -> Result<PathBuf> {
     run(Command::new("cp").arg("-a").arg(prefix).arg(tree.join(HOME)))?;
     for program in fs::read_dir(prefix.join("bin"))? {
         let program = program?.file_name().to_string_lossy().into_owned();
-        let name = if program.contains("ferry") { program.clone() } else { format!("{program}.ferry") };
+        let name =
+            if program.contains("ferry") { program.clone() } else { format!("{program}.ferry") };
         if program != "mpiexec.ferry" {
             symlink(format!("../lib/ferry/bin/{program}"), tree.join("usr/bin").join(name))?;
         }
@@ -86,6 +90,10 @@ fn debian(prefix: &Path, folder: &Path) -> Result<PathBuf> {
 fn wheel(prefix: &Path, folder: &Path) -> Result<PathBuf> {
     let platform = format!("manylinux_{}_{ARCH}", glibc()?.replace('.', "_"));
     let wheel = folder.join(format!("ferry_mpi-{VERSION}-py3-none-{platform}.whl"));
-    run(Command::new("python3").arg(root().join("xtask/make_wheel.py")).arg(prefix).arg(&wheel).arg(SUMMARY))?;
+    run(Command::new("python3")
+        .arg(root().join("xtask/make_wheel.py"))
+        .arg(prefix)
+        .arg(&wheel)
+        .arg(SUMMARY))?;
     Ok(wheel)
 }

@@ -42,9 +42,10 @@ impl<D: Device> Comm<D> {
         from: Source,
         tag: Option<Tag>,
     ) -> Result<Request<D>> {
-        let (origin, into) = (self.origin(from, tag)?, into.keep());
+        // Holding the communicator keeps its messages if the program frees it first.
+        let (origin, into, comm) = (self.origin(from, tag)?, into.keep(), self.clone());
         // SAFETY: the caller's promise.
-        let start = move |device: &D| Ok(unsafe { start(device, origin, into.get()) });
+        let start = move |_: &D| Ok(unsafe { start(comm.device(), origin, into.get()) });
         Ok(Request::repeating(self.context(), start))
     }
 }
