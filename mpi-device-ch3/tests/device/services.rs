@@ -16,7 +16,7 @@ fn send_active(from: &Ch3, to: u32, tag: u32, head: &[u8], body: &[u8]) -> usize
 #[test]
 fn active_messages_keep_their_order_through_a_backlog_and_a_late_handler() {
     let (ranks, body) = (pair(2, &[]), bytes(Ch3::MAX_ACTIVE - 1, 0));
-    let backlog = (0..40).map(|tag| send_active(&ranks[0], 1, tag, &[7], &body)).last().unwrap();
+    let backlog = (0..40).map(|tag| send_active(&ranks[0], 1, tag, &[7], &body)).max().unwrap();
     assert!(backlog > 0 && backlog == ranks[0].backlog(Endpoint(1), CONTEXT));
     ranks[1].progress(CONTEXT);
     let seen = Arc::new(Mutex::new(Vec::new()));
