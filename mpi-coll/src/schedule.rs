@@ -260,7 +260,7 @@ pub fn run<T: Team>(team: &T, collective: &Collective) -> Result<()> {
 
 #[inline(never)]
 fn wait_for<T: Team>(team: &T, board: &Board<'_, T>, brief: Brief) -> bool {
-    block_on(team, pin!(brief.ready(board))).is_some()
+    brief.arrives_soon(board) || block_on(team, pin!(brief.ready(board))).is_some()
 }
 
 #[inline(never)]

@@ -27,6 +27,8 @@ pub const MOST_RANKS: usize = 128;
 pub const DEPTH: u32 = 8;
 /// The payload that fits in a cache line with its stamp.
 pub const INLINE: usize = WIDTHS[2] - size_of::<Stamp>();
+/// The payload of the narrowest post.
+pub const NARROW: usize = WIDTHS[0] - size_of::<Stamp>();
 /// The largest item that a reduction in shared memory takes.
 const LARGEST_UNIT: usize = 1 << 10;
 /// The sizes of a post, which is an inline payload and then a stamp. Each size has its own ring,

@@ -3,12 +3,17 @@
 //! They take the one step that the general algorithms would, so members need not agree on which
 //! they use. Posting is apart from the rest, so that a caller can do it before anything else.
 
-use super::area::Area;
+use std::time::Instant;
+
+use super::area::{Area, NARROW};
 use super::board::{Board, ONE_STEP};
 use super::moves::block_for;
 use crate::memory::{Run, copy};
 use crate::reduction::Fold;
 use crate::{Collective, Kind, Team, tree};
+
+/// The bytes that a wait counts as, towards the next measurement of distance.
+const SURVEY_WEIGHT: usize = 512;
 
 /// A step that this member has posted and has yet to read.
 #[derive(Clone, Copy)]
@@ -65,6 +70,23 @@ impl Brief {
     #[inline(always)]
     pub fn is_ready<T: Team>(&self, board: &Board<'_, T>) -> bool {
         board.are_here(self.sources.0..self.sources.1)
+    }
+
+    /// Looks a few more times, if it shares its cache line with a distant partner. Each look takes
+    /// the line away, so they are spaced out to let the partner read and post again in one visit.
+    pub fn arrives_soon<T: Team>(&self, board: &Board<'_, T>) -> bool {
+        let area = board.area;
+        if area.size != 2 || area.crowded || self.posted > NARROW {
+            return false;
+        }
+        area.seats.count(board.last(), SURVEY_WEIGHT);
+        area.seats.far_trip().is_some_and(|trip| {
+            (0..8).any(|_| {
+                let due = Instant::now() + trip / 2;
+                while Instant::now() < due {}
+                self.is_ready(board)
+            })
+        })
     }
 
     /// Waits for those posts.

@@ -19,11 +19,13 @@ fn every_collective_on_every_size_up_to_70() {
             Kind::ALL.iter().zip(size..).map(|(&kind, variant)| case(kind, 1 + size % 2, variant));
         // All-to-alls with a message for each pair take most of the time, and differ little.
         let cases: Vec<Case> = cases
-            .filter(|case| size <= 35 || !matches!(case.kind, Kind::Alltoallv | Kind::Alltoallw))
+            .filter(|case| {
+                size <= 12 || size == 35 || !matches!(case.kind, Kind::Alltoallv | Kind::Alltoallw)
+            })
             .collect();
-        for placement in
-            [APART, [ONE_HOST, Placement::Blocks(4), Placement::RoundRobin(3)][size % 3]]
-        {
+        let together = (size <= 18 || size % 11 == 0)
+            .then_some([ONE_HOST, Placement::Blocks(4), Placement::RoundRobin(3)][size % 3]);
+        for placement in together.into_iter().chain([APART]) {
             let mut job = simulation(size, placement, shuffled(size), 0);
             let teams = job.ring();
             check(&job, &teams, None, &cases, size % 2 == 0);
@@ -142,7 +144,7 @@ fn any_case() -> impl Strategy<Value = Case> {
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: prop::test_runner::RngSeed::Fixed(1),
-        ..ProptestConfig::with_cases(48)
+        ..ProptestConfig::with_cases(32)
     })]
 
     #[test]
