@@ -36,7 +36,7 @@ const TICK: Duration = Duration::from_micros(500);
 /// So many bytes repay a write of their own.
 const BATCH: usize = 48 << 10;
 /// The shortest transfer for which saving the copy repays the receipt.
-const LEND_FROM: usize = 128 << 10;
+const LEND_FROM: usize = 256 << 10;
 
 /// The TCP netmod of one process.
 pub struct Tcp {

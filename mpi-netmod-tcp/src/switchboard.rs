@@ -16,7 +16,7 @@ use crate::chores::{Chore, Chores};
 use crate::protocol::handshake::{Answer, Challenge, Hello, Nonce, Transcript, Verdict};
 use crate::socket::{Socket, describe};
 
-/// How long a caller has to prove a secret, and how many may be trying. Past that number the oldest
+/// The longest that a caller has to prove a secret, and how many may be trying. Past that number the oldest
 /// is dropped; if it was a peer, it calls again.
 const PATIENCE: Duration = Duration::from_secs(10);
 const MOST_CALLERS: usize = 128;
@@ -149,7 +149,8 @@ impl Switchboard {
     }
 
     pub fn check_times(&mut self, now: Instant) {
-        self.drop_calls(|stage| stage.since().is_some_and(|since| now - since > PATIENCE));
+        let patience = PATIENCE.min(self.timeout);
+        self.drop_calls(|stage| stage.since().is_some_and(|since| now - since > patience));
         for peer in self.dials.keys().copied().collect::<Vec<_>>() {
             self.advance_dial(peer, now);
         }

@@ -105,7 +105,7 @@ fn frames_leave_although_the_sender_never_calls_again() {
 #[test]
 fn transfers_land_in_place() {
     let (_, [sender, first, second]) = job(&Settings::default());
-    let sizes = [1, 17, 4064, 100_001, 128 << 10, (1 << 20) + 1, 9_000_003];
+    let sizes = [1, 17, 4064, 100_001, 256 << 10, (1 << 20) + 1, 9_000_003];
     let data: Vec<u8> = (0..9_000_100u32).map(|n| (n % 253) as u8).collect();
     let mut landed = Vec::new();
     for (token, len) in (0..).zip(sizes.into_iter().flat_map(|len| [len; 2])) {

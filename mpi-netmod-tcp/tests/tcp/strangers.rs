@@ -35,7 +35,10 @@ fn await_end(mut stream: TcpStream) {
 
 #[test]
 fn junk_and_silence_do_not_disturb_the_job() {
-    let (book, [callee, peer]) = job(&Settings::default());
+    let book = std::sync::Arc::default();
+    let join = |rank, settings| Member::join(&book, ProcessName { job: 1, rank }, &settings);
+    let callee = join(0, Settings::default().with("FERRY_TCP_TIMEOUT", "2"));
+    let peer = join(1, Settings::default());
     let (mut noisy, _) = call(&book);
     noisy.write_all(&[0x55; 4000]).unwrap();
     await_end(noisy);

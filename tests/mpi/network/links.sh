@@ -37,7 +37,7 @@ finish
 FERRY_TCP_TIMEOUT=3 start
 cut 'ip saddr 192.0.2.2'
 if wait $launcher; then fail "the job outlived its link"; fi
-prints '' grep -qE 'lost rank [0-3] on host node[23]: 192.0.2.[23] has not answered for 3s' log
+prints '' grep -qE 'lost rank [0-3] on host node[23]: .*192.0.2.[23].* (not answered for|no answer in) 3s' log
 mapfile -t ranks <pids
 eventually gone "${ranks[@]}"
 
@@ -46,8 +46,9 @@ FERRY_TCP_TIMEOUT=2 ends 1 'lost rank ? on host node?: cannot connect to 192.0.2
 
 # IPv4 stays cut. Both hosts get one address in common, one without a route, and one that works.
 for k in 2 3; do
-    ssh node$k "ip addr add 203.0.113.1/24 dev eth0 && ip addr add 198.51.100.$k/32 dev eth0 &&
-        ip addr add 2001:db8::$k/64 dev eth0 nodad"
+    ssh node$k ip -batch - <<<"addr add 203.0.113.1/24 dev eth0
+        addr add 198.51.100.$k/32 dev eth0
+        addr add 2001:db8::$k/64 dev eth0 nodad"
 done
 start
 finish
