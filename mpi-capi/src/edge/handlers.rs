@@ -48,10 +48,11 @@ impl Subject {
             Self::Session(session) => {
                 Some((super::session(session).ok()?.errhandler.get(), Some(session.value())))
             }
-            Self::Win(win) => {
-                let object = super::win(win).ok().filter(|win| win.has_errhandler.load(Relaxed))?;
-                Some((object.errhandler.get(), Some(win.value())))
-            }
+            Self::Win(win) => match super::win(win).ok()?.errhandler.get() {
+                // As for a communicator.
+                Handler::Default if !abi::IS_STANDARD => None,
+                chosen => Some((chosen, Some(win.value()))),
+            },
             Self::File(file) => Some(match calls::files::file(file) {
                 Ok(open) => (open.errhandler.get(), Some(file.value())),
                 Err(_) => (state::DEFAULT_FILE_HANDLER.get(), None),

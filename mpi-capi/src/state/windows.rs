@@ -2,7 +2,6 @@
 
 use std::ops::Deref;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 
 use mpi_handles::{Kind, Pool};
 use mpi_rma::Windows;
@@ -15,9 +14,6 @@ pub type Window = mpi_rma::Window<Device>;
 pub struct WinObject {
     pub window: Window,
     pub errhandler: HandlerSlot,
-    /// Until the program sets a handler, errors go where those without an object go: programs
-    /// written for MPICH expect the handler of `MPI_COMM_WORLD` to serve.
-    pub has_errhandler: AtomicBool,
     pub attributes: Attributes,
 }
 

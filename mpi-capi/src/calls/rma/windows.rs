@@ -1,7 +1,6 @@
 //! Making and freeing windows, and what is kept with them.
 
 use core::ffi::{CStr, c_int, c_void};
-use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_adi::{ErrorClass, Rank, Result, error};
 use mpi_attr::{Kind, Value};
@@ -46,12 +45,7 @@ fn register(window: Window) -> Result<abi::Win> {
     }
     edge::insert(
         &WINDOWS,
-        WinObject {
-            window,
-            errhandler: HandlerSlot::new(Handler::Fatal),
-            has_errhandler: false.into(),
-            attributes,
-        },
+        WinObject { window, errhandler: HandlerSlot::new(Handler::Default), attributes },
     )
 }
 
@@ -153,9 +147,7 @@ pub fn win_create_errhandler(
 
 pub fn win_set_errhandler(win: &WinObject, errhandler: Handler) -> Result<()> {
     let fits = |function| matches!(function, UserHandler::Win(_));
-    win.errhandler.set(edge::errhandler_for(errhandler, fits)?);
-    win.has_errhandler.store(true, Relaxed);
-    Ok(())
+    edge::errhandler_for(errhandler, fits).map(|handler| win.errhandler.set(handler))
 }
 
 pub fn win_get_errhandler(win: &WinObject) -> Result<Handler> {
