@@ -26,13 +26,17 @@ impl Update {
     /// `op` on elements of one predefined type, if the standard defines it there.
     #[inline(always)]
     pub fn new(op: Op, element: Predefined) -> Result<Self> {
-        if matches!(op, Op::Replace | Op::NoOp) {
-            return Ok(Self { op, element, kernel: None });
-        }
-        match mpi_coll::element_of(element).and_then(|element| Kernel::packed(op, element)) {
-            None => Err(undefined(op, element)),
-            kernel => Ok(Self { op, element, kernel }),
-        }
+        Self::defined(op, element).ok_or_else(|| undefined(op, element))
+    }
+
+    /// As [`new`](Self::new), without the reason for a failure.
+    #[inline(always)]
+    pub fn defined(op: Op, element: Predefined) -> Option<Self> {
+        let kernel = match op {
+            Op::Replace | Op::NoOp => None,
+            _ => Some(Kernel::packed(op, mpi_coll::element_of(element)?)?),
+        };
+        Some(Self { op, element, kernel })
     }
 
     /// Whether it only reads, and so has no operand.

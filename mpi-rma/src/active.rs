@@ -14,35 +14,10 @@ impl<D: Device> Window<D> {
     /// Completes every rank's accesses and, unless it is the `last`, begins an epoch. Collective.
     pub fn fence(&self, last: bool) -> Result<()> {
         self.check_idle()?;
-        let state = &self.state;
-        // Only an answer can tell that the target of a dynamic window has refused nothing.
-        let has_gate =
-            state.neighbours.len() == state.members.len() && self.flavor != Flavor::Dynamic;
-        let refusal = self.complete_at(state.members.iter(), !has_gate);
-        if has_gate {
-            self.pass_gate();
-        } else {
-            self.comm.barrier()?;
-        }
+        let refusal = self.complete_at(self.state.members.iter(), true);
+        self.comm.barrier()?;
         self.general_permit.set(if last { Permit::None } else { Permit::Fence });
         refusal
-    }
-
-    /// A barrier that also waits for every message to be served, with no answers to wait for.
-    fn pass_gate(&self) {
-        let (state, device) = (&self.state, self.device());
-        let mut shares = state.members.len() as u64;
-        // A rank's own part is mapped, so it keeps at least one share.
-        let messaged = if self.messaged.load(Relaxed) { &*state.members } else { &[] };
-        for target in messaged.iter().filter(|target| !target.is_settled()) {
-            state.signal(device, target, Message::Fence);
-            let sent = target.sent.load(Relaxed);
-            target.asked.store(sent, Relaxed);
-            target.done.store(sent, Relaxed);
-            shares -= 1;
-        }
-        let due = state.pay_gate(device, shares);
-        self.wait(|| state.gate().shares() >= due);
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Vec<Rank>> {

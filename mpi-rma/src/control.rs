@@ -1,7 +1,7 @@
 //! The words that the ranks of a host share about each one's part of a window.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::{hint, thread};
 
@@ -19,15 +19,13 @@ pub enum Lock {
 #[repr(C, align(128))]
 pub(crate) struct Control {
     pub epoch_lock: EpochLock,
-    /// Only that of rank 0 is used.
-    pub gate: Gate,
     /// Held during an atomic access, by whichever path it came.
     updating: AtomicBool,
     /// Some of a dynamic window's regions, as start and end. Guarded by `updating`.
     regions: [[AtomicUsize; 2]; 7],
 }
 
-static_assertions::assert_eq_size!(Control, [u8; 384]);
+static_assertions::assert_eq_size!(Control, [u8; 256]);
 
 /// A reader-writer lock that is granted in the order of the requests, so that nobody starves. Each
 /// word counts shared locks in its high half and exclusive ones in its low.
@@ -62,22 +60,6 @@ impl EpochLock {
             Lock::Exclusive => requested != released,
             Lock::Shared => requested as u32 != released as u32,
         }
-    }
-}
-
-/// The barrier of a fence on one host. For each fence each of `n` ranks adds `n` shares: one through
-/// every target that has messages from it to work off first, and the rest itself.
-#[repr(C, align(128))]
-pub(crate) struct Gate(AtomicU64);
-
-impl Gate {
-    /// Returns the shares so far.
-    pub fn add(&self, shares: u64) -> u64 {
-        self.0.fetch_add(shares, AcqRel) + shares
-    }
-
-    pub fn shares(&self) -> u64 {
-        self.0.load(Acquire)
     }
 }
 

@@ -11,8 +11,8 @@ use mpi_handles::BiasedLock;
 
 use crate::control::Control;
 use crate::hints::{NONCONTIGUOUS, minimum_alignment};
-use crate::regions::Regions;
-use crate::state::{Member, State};
+use crate::state::{Member, Receipts, State};
+use crate::wire::Serial;
 use crate::{Flavor, Part, Window, Windows};
 
 const PAGE: usize = 4096;
@@ -147,8 +147,8 @@ impl Windows {
     }
 }
 
-/// The window's ranks on this host, which share one segment: a control block for each, then the
-/// parts that are allocated.
+/// The window's ranks on this host, which share one segment: a control block for each, a row
+/// of receipts for each, then the parts that are allocated.
 struct Host<'a, D: Device> {
     comm: &'a Comm<D>,
     flavor: Flavor,
@@ -176,10 +176,16 @@ impl<'a, D: Device> Host<'a, D> {
         matches!(self.flavor, Flavor::Allocate | Flavor::Shared)
     }
 
+    /// Where the row of receipts for the host's `origin`th rank starts.
+    fn receipts_of(&self, origin: usize) -> usize {
+        let row = (self.ranks.len() * size_of::<Serial>()).next_multiple_of(APART);
+        self.ranks.len() * size_of::<Control>() + origin * row
+    }
+
     /// The size of the segment, and where the room for this rank's part starts. An alignment above a
     /// page depends on where its owner maps the segment, so that part gets room to move.
     fn layout(&self) -> Result<(usize, usize)> {
-        let mut end = (self.ranks.len() * size_of::<Control>()).next_multiple_of(PAGE);
+        let mut end = self.receipts_of(self.ranks.len()).next_multiple_of(PAGE);
         let mut own = 0;
         for &rank in self.ranks.iter().filter(|_| self.allocates()) {
             let Offer { size, alignment, .. } = self.offers[rank.index()];
@@ -244,7 +250,7 @@ impl<'a, D: Device> Host<'a, D> {
             comm,
             mine.as_ref().map_or(Placement { failed: 1, ..Zeroable::zeroed() }, |mine| mine.0),
         )?;
-        let (own, homes, segment) = mine?;
+        let (_, homes, segment) = mine?;
         if let Some(rank) = placements.iter().position(|placement| placement.failed != 0) {
             return Err(error!(NoMem, "rank {rank} could not set up its part of the window"));
         }
@@ -259,23 +265,27 @@ impl<'a, D: Device> Host<'a, D> {
                 ..Default::default()
             })
             .collect();
+        let own = self.ranks.partition_point(|rank| *rank < me);
+        let receipt = |origin, target| {
+            let offset = self.receipts_of(origin) + target * size_of::<Serial>();
+            NonNull::new(segment.as_ptr().wrapping_add(offset).cast())
+                .expect("it is in the segment")
+        };
         for (index, (rank, home)) in self.ranks.iter().zip(&homes).enumerate() {
             let (member, offset) = (&mut members[rank.index()], placements[rank.index()].offset);
             member.control = NonNull::new(segment.as_ptr().cast::<Control>().wrapping_add(index));
+            let receipts = Receipts { theirs: receipt(own, index), ours: receipt(index, own) };
+            member.receipts = (self.flavor != Flavor::Dynamic).then_some(receipts);
             let home = if self.allocates() { Some(&segment) } else { home.as_ref() };
             let base = home.map(|home| home.as_ptr().wrapping_add(offset));
             member.mapped = base.or((*rank == me).then_some(part.base)).and_then(NonNull::new);
-        }
-        let mut regions = Regions::default();
-        if part.size > 0 {
-            regions.add(&(own.base..own.base.saturating_add(part.size))).expect("it is the first");
         }
         Ok(State {
             members,
             context: comm.context(),
             rank: me,
             neighbours: self.ranks.iter().map(|&rank| comm.endpoint(rank)).collect(),
-            regions: BiasedLock::new(regions),
+            regions: BiasedLock::default(),
             completes: 0.into(),
             refusal: BiasedLock::new(None),
             _mappings: homes.into_iter().flatten().chain([segment]).collect(),

@@ -7,6 +7,7 @@ use mpi_core::request::Request;
 use mpi_dataloop::{Class, Predefined};
 
 use crate::action::{Access, Action, MAX_SWAP, Tail};
+use crate::mapped::execute;
 use crate::regions::footprint;
 use crate::state::{Member, Permit};
 use crate::{Flavor, Update, Window};
@@ -167,32 +168,18 @@ impl<D: Device> Window<D> {
     /// The usual case is a run of mapped memory.
     #[inline(always)]
     unsafe fn issue(&self, access: Access<'_>, place: Place<'_>) -> Result<()> {
-        if let Some(to) = self.state.members.get(place.rank.index())
-            && let Some(mapped) = to.mapped
-            && self.permit(to) != Permit::None
-            && place.layout.contiguous().is_some_and(|start| start.is_null())
-            && let Some(offset) = place.displacement.cast_unsigned().checked_mul(to.unit)
-            && offset < to.size
-            && place.layout.len() <= to.size - offset
-            && access.len != 0
-        {
-            // SAFETY: the caller's promise, and the bytes are inside the window.
-            unsafe { execute(to, &access, Buffer::bytes(mapped.as_ptr().add(offset), access.len)) };
-            return Ok(());
-        }
-        // Copies keep the usual case's values out of memory.
-        let Access { action, operand, result, len } = access;
-        let Place { rank, displacement, layout } = place;
+        let is_run = place.layout.contiguous().is_some_and(|start| start.is_null())
+            && place.layout.len() == access.len;
         // SAFETY: the caller's promise.
         unsafe {
-            self.issue_any(
-                &Access { action, operand, result, len },
-                &Place { rank, displacement, layout },
-            )
+            match self.run(place.rank, place.displacement, access.len).filter(|_| is_run) {
+                Some(run) => run.execute(&access),
+                None => self.issue_any(&access, &place)?,
+            }
         }
+        Ok(())
     }
 
-    #[cold]
     #[inline(never)]
     unsafe fn issue_any(&self, access: &Access<'_>, place: &Place<'_>) -> Result<()> {
         let to = self.member(place.rank)?;
@@ -248,13 +235,4 @@ impl<D: Device> Window<D> {
             )
         })
     }
-}
-
-/// # Safety
-/// As for [`Access::execute`], less the lock.
-#[inline(always)]
-unsafe fn execute(to: &Member, access: &Access<'_>, target: Buffer<'_>) {
-    let _guard = to.control().filter(|_| access.action.is_atomic()).map(|control| control.update());
-    // SAFETY: the caller's promise; a mapped member has a control block.
-    unsafe { access.execute(Tail(target, 0)) };
 }

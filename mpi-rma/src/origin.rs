@@ -8,10 +8,10 @@ use mpi_adi::{Buffer, Device, Result};
 use mpi_core::request::Request;
 use mpi_dataloop::Datatype;
 
+use crate::Window;
 use crate::action::{Access, CHUNK, chunks};
 use crate::state::{Awaited, Link, Member};
-use crate::wire::{Head, Message, Serial};
-use crate::{Flavor, Window};
+use crate::wire::{Head, Message, Serial, has_reached};
 
 /// The bytes that may wait to leave for one member, and the bytes that may be due from it.
 const IN_FLIGHT: usize = 1 << 20;
@@ -22,8 +22,10 @@ const MOST_UNANSWERED: Serial = 1 << 20;
 /// A member that takes this long to answer is computing or asleep.
 const PATIENCE: Duration = Duration::from_micros(200);
 
-/// How many accesses then go by single copy: enough to outweigh the next such wait.
-const BUSY_ACCESSES: u32 = 20_000;
+/// How many accesses then go by single copy. Each further such wait in a row quadruples it, until
+/// the waits are a small part of the time, while one stray delay costs little.
+const BUSY_ACCESSES: u32 = 32;
+const MOST_QUADRUPLINGS: u32 = 5;
 
 impl<D: Device> Window<D> {
     /// Sends the bytes of `access` from `from` on. `remote` is in the member's addresses.
@@ -112,24 +114,32 @@ impl<D: Device> Window<D> {
 
     /// Makes sure that the member will say when it has done all that was sent to it.
     pub(crate) fn ask_to_settle(&self, to: &Member) {
-        if !to.is_settled() && to.asked.load(Relaxed) != to.sent.load(Relaxed) {
+        if to.receipts.is_none() && to.asked.load(Relaxed) != to.sent.load(Relaxed) {
             self.ask(to, Message::Flush);
         }
     }
 
-    /// Waits for the answers that are due, and notes a member that is slow to give them.
-    pub(crate) fn await_answers(&self, from: &Member) {
-        let (asked, mut looks, mut since) = (from.asked.load(Relaxed), 0_u32, None);
+    /// Waits for the answers that are due and, if `remotely`, until all that was sent is served.
+    /// Notes a member that is slow about it.
+    fn await_answers(&self, from: &Member, remotely: bool) {
+        let (sent, asked) = (from.sent.load(Relaxed), from.asked.load(Relaxed));
+        // Without receipts the last answer tells, and later messages are another thread's.
+        let sent = (remotely && from.receipts.is_some()).then_some(sent);
+        let (mut looks, mut since) = (0_u32, None);
         self.wait(|| {
             // A prompt answer comes before the clock is read.
             looks = looks.wrapping_add(1);
             if looks == 32 {
                 since = Some(Instant::now());
             }
-            from.has_done(asked)
+            from.has_done(asked) && sent.is_none_or(|sent| has_reached(from.served(), sent))
         });
         if since.is_some_and(|since| since.elapsed() > PATIENCE) {
-            from.busy.store(BUSY_ACCESSES, Relaxed);
+            let earlier = from.long_waits.load(Relaxed).min(MOST_QUADRUPLINGS);
+            from.long_waits.store(earlier + 1, Relaxed);
+            from.busy.store(BUSY_ACCESSES << (2 * earlier), Relaxed);
+        } else if looks > 1 {
+            from.long_waits.store(0, Relaxed);
         }
     }
 
@@ -146,10 +156,10 @@ impl<D: Device> Window<D> {
         if remotely {
             members.clone().for_each(|member| self.ask_to_settle(member));
         }
-        members.filter(|member| !member.is_settled()).for_each(|member| self.await_answers(member));
-        // The origin checks the range of any other window itself.
-        let refusal = (self.flavor == Flavor::Dynamic).then(|| self.state.refusal.lock().take());
-        refusal.flatten().map_or(Ok(()), Err)
+        members
+            .filter(|member| !member.is_settled())
+            .for_each(|member| self.await_answers(member, remotely));
+        self.state.refusal.lock().take().map_or(Ok(()), Err)
     }
 
     /// A request that is complete once the results due from `from` have arrived.

@@ -117,6 +117,16 @@ impl<D: Device> Window<D> {
         self.flush_one(rank, true).inspect(|()| self.sync())
     }
 
+    /// Whether `rank` is locked and mapped here, so that [`sync`](Self::sync) is all of a flush.
+    #[inline(always)]
+    pub fn flushes_at_once(&self, rank: Rank) -> bool {
+        let target = self.state.members.get(rank.index());
+        target.is_some_and(|target| {
+            target.mapped.is_some()
+                && (self.general_permit.get().is_passive() || target.permit.get().is_passive())
+        })
+    }
+
     /// Waits for the results of the accesses to `rank`.
     #[inline(always)]
     pub fn flush_local(&self, rank: Rank) -> Result<()> {

@@ -32,7 +32,8 @@ impl Windows {
     /// A message for a window that has gone is dropped.
     fn handle<D: Device>(&self, device: &D, message: ActiveMessage<'_>) {
         let ActiveMessage { envelope, bytes, .. } = message;
-        let Some(state) = self.0.lock().get(&envelope.context).cloned() else { return };
+        let windows = self.0.lock();
+        let Some(state) = windows.get(&envelope.context) else { return };
         let (from, serial) = (&state.members[envelope.source.index()], envelope.note);
         let confirm = || _ = state.send(device, from, (Message::Done, serial), &[], &[]);
         match Message::decode(envelope.tag).expect("the peer speaks this protocol") {
@@ -42,14 +43,15 @@ impl Windows {
                 let call =
                     Call { action, head: bytemuck::pod_read_unaligned(head), operand, serial };
                 let served = match layout {
-                    None => call.serve(&state, device, from, None),
+                    None => call.serve(state, device, from, None),
                     Some(layout) => {
-                        layout.and_then(|it| call.serve(&state, device, from, Some(&it)))
+                        layout.and_then(|it| call.serve(state, device, from, Some(&it)))
                     }
                 };
                 if served.is_none() {
                     state.send(device, from, (Message::Refused, serial), head, &[]);
                 }
+                from.give_receipt(device, serial);
             }
             Message::Layout { last } => {
                 let link = &mut *from.link.lock();
@@ -59,13 +61,15 @@ impl Windows {
                     link.layout_in = Datatype::decode(&whole).ok().map(|(layout, _)| layout);
                 }
             }
-            Message::Flush => confirm(),
+            Message::Flush => {
+                from.give_receipt(device, serial);
+                confirm();
+            }
             Message::Lock(lock) => lock_for(state.clone(), device, envelope.source.index(), lock),
             Message::Unlock(lock) => {
                 state.release(device, state.own_control(), lock);
                 confirm();
             }
-            Message::Fence => _ = state.pay_gate(device, 1),
             Message::Post => _ = from.posts.fetch_add(1, Release),
             Message::Complete => _ = state.completes.fetch_add(1, Release),
             Message::Granted => from.granted.store(true, Release),
@@ -117,7 +121,7 @@ impl Call<'_> {
         let is_sound = len <= most
             && operand.len() == action.operand_len(len)
             && (!matches!(action, Action::Swap) || len <= MAX_SWAP && layout.is_none());
-        if !is_sound || !state.regions.lock().hold(memory) {
+        if !is_sound || !state.holds(memory) {
             return None;
         }
         let target = Tail(memory, head.skip);

@@ -35,6 +35,8 @@ impl<D: Device> Window<D> {
             && (self.flavor != Flavor::Dynamic || footprint(remote).is_some_and(|bytes| control.publishes(&bytes)));
         if suits && busy > 0 {
             to.busy.store(busy - 1, Relaxed);
+            // Or two ranks that aim at each other would each keep finding the other busy.
+            self.device().progress(self.state.context);
         }
         suits
     }

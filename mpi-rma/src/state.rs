@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 
 use mpi_adi::{
@@ -13,8 +13,8 @@ use mpi_dataloop::Datatype;
 use mpi_handles::BiasedLock;
 
 use crate::Lock;
-use crate::control::{Control, Gate};
-use crate::regions::Regions;
+use crate::control::Control;
+use crate::regions::{Regions, footprint};
 use crate::wire::{Message, Serial, has_reached};
 
 /// Why this rank may access a member now.
@@ -80,16 +80,28 @@ pub(crate) struct Member {
     pub sent: AtomicU32,
     pub asked: AtomicU32,
     pub done: AtomicU32,
+    /// Spare the messages that would ask and tell how far each side has served the other. Only a
+    /// member on this host has them, and none in a dynamic window, where they could overtake a refusal.
+    pub receipts: Option<Receipts>,
     /// The address of its part in its own process.
     pub base: usize,
     pub endpoint: Endpoint,
     /// For how many more small accesses it counts as too busy to answer.
     pub busy: AtomicU32,
+    /// How many of the latest waits for it were long, in a row.
+    pub long_waits: AtomicU32,
     pub denies_single_copy: AtomicBool,
     pub granted: AtomicBool,
     /// Its exposure epochs that this rank has not started.
     pub posts: AtomicU32,
     pub link: BiasedLock<Link>,
+}
+
+/// Two shared words, each with the last message that one side has served.
+#[derive(Clone, Copy)]
+pub(crate) struct Receipts {
+    pub theirs: NonNull<AtomicU32>,
+    pub ours: NonNull<AtomicU32>,
 }
 
 /// The conversation with one member.
@@ -125,9 +137,29 @@ impl Member {
         has_reached(self.done.load(Acquire), serial)
     }
 
+    /// The last message that it is known to have served.
+    #[inline(always)]
+    pub fn served(&self) -> Serial {
+        // SAFETY: as for `control`.
+        self.receipts
+            .map_or(&self.done, |receipts| unsafe { receipts.theirs.as_ref() })
+            .load(Acquire)
+    }
+
+    /// Tells it that its messages up to `serial` are served, if that needs no message.
+    #[inline(always)]
+    pub fn give_receipt(&self, device: &impl Device, serial: Serial) {
+        if let Some(receipts) = self.receipts {
+            // SAFETY: as for `control`.
+            unsafe { receipts.ours.as_ref() }.store(serial, Release);
+            device.wake(self.endpoint);
+        }
+    }
+
+    /// Whether it has served every message, and every answer has come.
     #[inline(always)]
     pub fn is_settled(&self) -> bool {
-        self.done.load(Acquire) == self.sent.load(Relaxed)
+        self.served() == self.sent.load(Relaxed) && self.has_done(self.asked.load(Relaxed))
     }
 }
 
@@ -137,6 +169,7 @@ pub(crate) struct State {
     pub rank: Rank,
     /// The members on this host.
     pub neighbours: Vec<Endpoint>,
+    /// The memory attached to a dynamic window.
     pub regions: BiasedLock<Regions>,
     /// The origins that have ended their access to this rank's exposure epoch.
     pub completes: AtomicU32,
@@ -153,6 +186,15 @@ unsafe impl Sync for State {}
 impl State {
     pub fn own_control(&self) -> &Control {
         self.members[self.rank.index()].control().expect("a rank is on its own host")
+    }
+
+    /// Whether all of `memory` is open to the others.
+    #[inline]
+    pub fn holds(&self, memory: Buffer<'_>) -> bool {
+        let Member { base, size, .. } = self.members[self.rank.index()];
+        let in_part =
+            footprint(memory).is_some_and(|bytes| bytes.start >= base && bytes.end - base <= size);
+        in_part || self.regions.lock().hold(memory)
     }
 
     /// Sends a message, and returns the bytes that wait for `to` to make room.
@@ -176,29 +218,10 @@ impl State {
         self.send(device, to, (message, 0), &[], &[]);
     }
 
-    /// The gate of a window that is all on this host.
-    pub fn gate(&self) -> &Gate {
-        &self.members[0].control().expect("rank 0 is on this host").gate
-    }
-
-    /// Adds shares, and returns how many the gate must have for their fence to end.
-    pub fn pay_gate(&self, device: &impl Device, shares: u64) -> u64 {
-        let paid = self.gate().add(shares);
-        let due = paid.next_multiple_of((self.members.len() as u64).pow(2));
-        if paid == due {
-            self.wake_neighbours(device);
-        }
-        due
-    }
-
-    fn wake_neighbours(&self, device: &impl Device) {
-        self.neighbours.iter().for_each(|&neighbour| device.wake(neighbour));
-    }
-
     /// Releases a lock on a member of this host.
     pub fn release(&self, device: &impl Device, control: &Control, lock: Lock) {
         if control.epoch_lock.release(lock) {
-            self.wake_neighbours(device);
+            self.neighbours.iter().for_each(|&neighbour| device.wake(neighbour));
         }
     }
 }

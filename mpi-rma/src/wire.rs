@@ -24,8 +24,6 @@ pub(crate) enum Message {
     Lock(Lock),
     /// Answered as `Flush` is.
     Unlock(Lock),
-    /// A share for the fence's gate.
-    Fence,
     Post,
     Complete,
     /// Everything up to the serial number is done. The result of that access follows, if it has one.
@@ -85,7 +83,6 @@ impl Message {
             Self::Done => (11, false, None),
             Self::Refused => (12, false, None),
             Self::Granted => (13, false, None),
-            Self::Fence => (14, false, None),
         };
         let (op, element) = update.map_or((0, 0), |update| (update.op as u8, update.element as u8));
         Tag(u32::from_le_bytes([element, op, flag.into(), kind]))
@@ -115,7 +112,6 @@ impl Message {
             11 => Self::Done,
             12 => Self::Refused,
             13 => Self::Granted,
-            14 => Self::Fence,
             _ => return None,
         })
     }

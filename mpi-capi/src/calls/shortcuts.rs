@@ -16,6 +16,7 @@ use mpi_core::p2p::MAX_TAG;
 use mpi_core::request::{Slot, Status as Outcome};
 
 use super::p2p;
+pub use super::rma::shortcuts::*;
 use crate::abi::{self, Datatype, Opaque, Request, Status};
 use crate::edge;
 use crate::state::{self, COMMS, Comm};

@@ -21,7 +21,15 @@ pub enum Operation {
 
 #[inline(always)]
 pub fn op(handle: abi::Op) -> Result<Operation> {
-    Ok(Operation::Predefined(match handle {
+    match predefined_op(handle) {
+        Some(op) => Ok(Operation::Predefined(op)),
+        None => lookup(&OPS, handle, ErrorClass::Op).copied().map(Operation::User),
+    }
+}
+
+#[inline(always)]
+pub fn predefined_op(handle: abi::Op) -> Option<Op> {
+    Some(match handle {
         abi::MPI_SUM => Op::Sum,
         abi::MPI_MIN => Op::Min,
         abi::MPI_MAX => Op::Max,
@@ -36,8 +44,8 @@ pub fn op(handle: abi::Op) -> Result<Operation> {
         abi::MPI_MAXLOC => Op::MaxLoc,
         abi::MPI_REPLACE => Op::Replace,
         abi::MPI_NO_OP => Op::NoOp,
-        _ => return lookup(&OPS, handle, ErrorClass::Op).copied().map(Operation::User),
-    }))
+        _ => return None,
+    })
 }
 
 pub fn new_op(op: UserOp) -> Result<abi::Op> {

@@ -548,20 +548,56 @@ unsafe extern "C" fn PMPI_Put(
     target_datatype: abi::Datatype,
     win: abi::Win,
 ) -> c_int {
-    edge::enter_fast(
-        "MPI_Put",
-        move || Subject::Win(win),
-        #[inline(always)]
-        move || {
-            let win = edge::win(win).argument("win")?;
-            let origin_count = edge::count(origin_count).argument("origin_count")?;
-            let origin_datatype = edge::committed(origin_datatype)
-                .argument("origin_datatype")?;
-            let target_rank = calls::rma::target(target_rank).argument("target_rank")?;
-            let target_count = edge::count(target_count).argument("target_count")?;
-            let target_datatype = edge::committed(target_datatype)
-                .argument("target_datatype")?;
-            chapter::put(
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        origin_addr: *const c_void,
+        origin_count: c_int,
+        origin_datatype: abi::Datatype,
+        target_rank: c_int,
+        target_disp: isize,
+        target_count: c_int,
+        target_datatype: abi::Datatype,
+        win: abi::Win,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Put",
+            Subject::Win(win),
+            &move || {
+                let win = edge::win(win).argument("win")?;
+                let origin_count = edge::count(origin_count).argument("origin_count")?;
+                let origin_datatype = edge::committed(origin_datatype)
+                    .argument("origin_datatype")?;
+                let target_rank = calls::rma::target(target_rank)
+                    .argument("target_rank")?;
+                let target_count = edge::count(target_count).argument("target_count")?;
+                let target_datatype = edge::committed(target_datatype)
+                    .argument("target_datatype")?;
+                chapter::put(
+                    origin_addr,
+                    origin_count,
+                    origin_datatype,
+                    target_rank,
+                    target_disp,
+                    target_count,
+                    target_datatype,
+                    win,
+                )
+            },
+        )
+    }
+    match calls::shortcuts::put(
+        origin_addr,
+        origin_count,
+        origin_datatype,
+        target_rank,
+        target_disp,
+        target_count,
+        target_datatype,
+        win,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Put", || Subject::Process, call),
+        None => {
+            general(
                 origin_addr,
                 origin_count,
                 origin_datatype,
@@ -571,8 +607,8 @@ unsafe extern "C" fn PMPI_Put(
                 target_datatype,
                 win,
             )
-        },
-    )
+        }
+    }
 }
 weak_alias!(MPI_Put_c);
 #[unsafe(no_mangle)]
@@ -586,11 +622,10 @@ unsafe extern "C" fn PMPI_Put_c(
     target_datatype: abi::Datatype,
     win: abi::Win,
 ) -> c_int {
-    edge::enter_fast(
+    edge::enter(
         "MPI_Put_c",
-        move || Subject::Win(win),
-        #[inline(always)]
-        move || {
+        Subject::Win(win),
+        &move || {
             let win = edge::win(win).argument("win")?;
             let origin_count = edge::count(origin_count).argument("origin_count")?;
             let origin_datatype = edge::committed(origin_datatype)
@@ -624,20 +659,56 @@ unsafe extern "C" fn PMPI_Get(
     target_datatype: abi::Datatype,
     win: abi::Win,
 ) -> c_int {
-    edge::enter_fast(
-        "MPI_Get",
-        move || Subject::Win(win),
-        #[inline(always)]
-        move || {
-            let win = edge::win(win).argument("win")?;
-            let origin_count = edge::count(origin_count).argument("origin_count")?;
-            let origin_datatype = edge::committed(origin_datatype)
-                .argument("origin_datatype")?;
-            let target_rank = calls::rma::target(target_rank).argument("target_rank")?;
-            let target_count = edge::count(target_count).argument("target_count")?;
-            let target_datatype = edge::committed(target_datatype)
-                .argument("target_datatype")?;
-            chapter::get(
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        origin_addr: *mut c_void,
+        origin_count: c_int,
+        origin_datatype: abi::Datatype,
+        target_rank: c_int,
+        target_disp: isize,
+        target_count: c_int,
+        target_datatype: abi::Datatype,
+        win: abi::Win,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Get",
+            Subject::Win(win),
+            &move || {
+                let win = edge::win(win).argument("win")?;
+                let origin_count = edge::count(origin_count).argument("origin_count")?;
+                let origin_datatype = edge::committed(origin_datatype)
+                    .argument("origin_datatype")?;
+                let target_rank = calls::rma::target(target_rank)
+                    .argument("target_rank")?;
+                let target_count = edge::count(target_count).argument("target_count")?;
+                let target_datatype = edge::committed(target_datatype)
+                    .argument("target_datatype")?;
+                chapter::get(
+                    origin_addr,
+                    origin_count,
+                    origin_datatype,
+                    target_rank,
+                    target_disp,
+                    target_count,
+                    target_datatype,
+                    win,
+                )
+            },
+        )
+    }
+    match calls::shortcuts::get(
+        origin_addr,
+        origin_count,
+        origin_datatype,
+        target_rank,
+        target_disp,
+        target_count,
+        target_datatype,
+        win,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Get", || Subject::Process, call),
+        None => {
+            general(
                 origin_addr,
                 origin_count,
                 origin_datatype,
@@ -647,8 +718,8 @@ unsafe extern "C" fn PMPI_Get(
                 target_datatype,
                 win,
             )
-        },
-    )
+        }
+    }
 }
 weak_alias!(MPI_Get_c);
 #[unsafe(no_mangle)]
@@ -662,11 +733,10 @@ unsafe extern "C" fn PMPI_Get_c(
     target_datatype: abi::Datatype,
     win: abi::Win,
 ) -> c_int {
-    edge::enter_fast(
+    edge::enter(
         "MPI_Get_c",
-        move || Subject::Win(win),
-        #[inline(always)]
-        move || {
+        Subject::Win(win),
+        &move || {
             let win = edge::win(win).argument("win")?;
             let origin_count = edge::count(origin_count).argument("origin_count")?;
             let origin_datatype = edge::committed(origin_datatype)
@@ -701,21 +771,60 @@ unsafe extern "C" fn PMPI_Accumulate(
     op: abi::Op,
     win: abi::Win,
 ) -> c_int {
-    edge::enter_fast(
-        "MPI_Accumulate",
-        move || Subject::Win(win),
-        #[inline(always)]
-        move || {
-            let win = edge::win(win).argument("win")?;
-            let origin_count = edge::count(origin_count).argument("origin_count")?;
-            let origin_datatype = edge::committed(origin_datatype)
-                .argument("origin_datatype")?;
-            let target_rank = calls::rma::target(target_rank).argument("target_rank")?;
-            let target_count = edge::count(target_count).argument("target_count")?;
-            let target_datatype = edge::committed(target_datatype)
-                .argument("target_datatype")?;
-            let op = calls::rma::update_op(op).argument("op")?;
-            chapter::accumulate(
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        origin_addr: *const c_void,
+        origin_count: c_int,
+        origin_datatype: abi::Datatype,
+        target_rank: c_int,
+        target_disp: isize,
+        target_count: c_int,
+        target_datatype: abi::Datatype,
+        op: abi::Op,
+        win: abi::Win,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Accumulate",
+            Subject::Win(win),
+            &move || {
+                let win = edge::win(win).argument("win")?;
+                let origin_count = edge::count(origin_count).argument("origin_count")?;
+                let origin_datatype = edge::committed(origin_datatype)
+                    .argument("origin_datatype")?;
+                let target_rank = calls::rma::target(target_rank)
+                    .argument("target_rank")?;
+                let target_count = edge::count(target_count).argument("target_count")?;
+                let target_datatype = edge::committed(target_datatype)
+                    .argument("target_datatype")?;
+                let op = calls::rma::update_op(op).argument("op")?;
+                chapter::accumulate(
+                    origin_addr,
+                    origin_count,
+                    origin_datatype,
+                    target_rank,
+                    target_disp,
+                    target_count,
+                    target_datatype,
+                    op,
+                    win,
+                )
+            },
+        )
+    }
+    match calls::shortcuts::accumulate(
+        origin_addr,
+        origin_count,
+        origin_datatype,
+        target_rank,
+        target_disp,
+        target_count,
+        target_datatype,
+        op,
+        win,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Accumulate", || Subject::Process, call),
+        None => {
+            general(
                 origin_addr,
                 origin_count,
                 origin_datatype,
@@ -726,8 +835,8 @@ unsafe extern "C" fn PMPI_Accumulate(
                 op,
                 win,
             )
-        },
-    )
+        }
+    }
 }
 weak_alias!(MPI_Accumulate_c);
 #[unsafe(no_mangle)]
@@ -742,11 +851,10 @@ unsafe extern "C" fn PMPI_Accumulate_c(
     op: abi::Op,
     win: abi::Win,
 ) -> c_int {
-    edge::enter_fast(
+    edge::enter(
         "MPI_Accumulate_c",
-        move || Subject::Win(win),
-        #[inline(always)]
-        move || {
+        Subject::Win(win),
+        &move || {
             let win = edge::win(win).argument("win")?;
             let origin_count = edge::count(origin_count).argument("origin_count")?;
             let origin_datatype = edge::committed(origin_datatype)
@@ -873,16 +981,49 @@ unsafe extern "C" fn PMPI_Fetch_and_op(
     op: abi::Op,
     win: abi::Win,
 ) -> c_int {
-    edge::enter_fast(
-        "MPI_Fetch_and_op",
-        move || Subject::Win(win),
-        #[inline(always)]
-        move || {
-            let win = edge::win(win).argument("win")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let target_rank = calls::rma::target(target_rank).argument("target_rank")?;
-            let op = calls::rma::update_op(op).argument("op")?;
-            chapter::fetch_and_op(
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        origin_addr: *const c_void,
+        result_addr: *mut c_void,
+        datatype: abi::Datatype,
+        target_rank: c_int,
+        target_disp: isize,
+        op: abi::Op,
+        win: abi::Win,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Fetch_and_op",
+            Subject::Win(win),
+            &move || {
+                let win = edge::win(win).argument("win")?;
+                let datatype = edge::committed(datatype).argument("datatype")?;
+                let target_rank = calls::rma::target(target_rank)
+                    .argument("target_rank")?;
+                let op = calls::rma::update_op(op).argument("op")?;
+                chapter::fetch_and_op(
+                    origin_addr,
+                    result_addr,
+                    datatype,
+                    target_rank,
+                    target_disp,
+                    op,
+                    win,
+                )
+            },
+        )
+    }
+    match calls::shortcuts::fetch_and_op(
+        origin_addr,
+        result_addr,
+        datatype,
+        target_rank,
+        target_disp,
+        op,
+        win,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Fetch_and_op", || Subject::Process, call),
+        None => {
+            general(
                 origin_addr,
                 result_addr,
                 datatype,
@@ -891,8 +1032,8 @@ unsafe extern "C" fn PMPI_Fetch_and_op(
                 op,
                 win,
             )
-        },
-    )
+        }
+    }
 }
 weak_alias!(MPI_Compare_and_swap);
 #[unsafe(no_mangle)]
@@ -1426,16 +1567,22 @@ unsafe extern "C" fn PMPI_Win_unlock_all(win: abi::Win) -> c_int {
 weak_alias!(MPI_Win_flush);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Win_flush(rank: c_int, win: abi::Win) -> c_int {
-    edge::enter_fast(
-        "MPI_Win_flush",
-        move || Subject::Win(win),
-        #[inline(always)]
-        move || {
-            let win = edge::win(win).argument("win")?;
-            let rank = calls::rma::target(rank).argument("rank")?;
-            chapter::win_flush(rank, win)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(rank: c_int, win: abi::Win) -> c_int {
+        edge::enter(
+            "MPI_Win_flush",
+            Subject::Win(win),
+            &move || {
+                let win = edge::win(win).argument("win")?;
+                let rank = calls::rma::target(rank).argument("rank")?;
+                chapter::win_flush(rank, win)
+            },
+        )
+    }
+    match calls::shortcuts::win_flush(rank, win) {
+        Some(call) => edge::enter_fast("MPI_Win_flush", || Subject::Process, call),
+        None => general(rank, win),
+    }
 }
 weak_alias!(MPI_Win_flush_local);
 #[unsafe(no_mangle)]

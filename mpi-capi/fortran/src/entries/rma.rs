@@ -382,7 +382,6 @@ export!(
     target_count target_datatype win;) ierror, MPI_Put : mpi_put_ mpi_put__ mpi_put,
     PMPI_Put : pmpi_put_ pmpi_put__ pmpi_put
 );
-#[inline(always)]
 unsafe fn put(
     c: unsafe extern "C" fn(Address, i32, i32, i32, isize, i32, i32, i32) -> i32,
     origin_addr: Address,
@@ -410,7 +409,6 @@ export!(
     target_count target_datatype win;) ierror, MPI_Put : mpi_put_f08ts_, PMPI_Put :
     pmpir_put_f08ts_
 );
-#[inline(always)]
 unsafe fn put_f08ts(
     c: unsafe extern "C" fn(Address, i32, i32, i32, isize, i32, i32, i32) -> i32,
     origin_addr: Address,
@@ -443,7 +441,6 @@ export!(
     target_count target_datatype win;) ierror, MPI_Put_c : mpi_put_c_f08ts_
     mpi_put_f08ts_large_, PMPI_Put_c : pmpir_put_c_f08ts_ pmpir_put_f08ts_large_
 );
-#[inline(always)]
 unsafe fn put_c_f08ts(
     c: unsafe extern "C" fn(Address, i64, i32, i32, isize, i64, i32, i32) -> i32,
     origin_addr: Address,
@@ -476,7 +473,6 @@ export!(
     target_count target_datatype win;) ierror, MPI_Get : mpi_get_ mpi_get__ mpi_get,
     PMPI_Get : pmpi_get_ pmpi_get__ pmpi_get
 );
-#[inline(always)]
 unsafe fn get(
     c: unsafe extern "C" fn(Address, i32, i32, i32, isize, i32, i32, i32) -> i32,
     origin_addr: Address,
@@ -504,7 +500,6 @@ export!(
     target_count target_datatype win;) ierror, MPI_Get : mpi_get_f08ts_, PMPI_Get :
     pmpir_get_f08ts_
 );
-#[inline(always)]
 unsafe fn get_f08ts(
     c: unsafe extern "C" fn(Address, i32, i32, i32, isize, i32, i32, i32) -> i32,
     origin_addr: Address,
@@ -537,7 +532,6 @@ export!(
     target_count target_datatype win;) ierror, MPI_Get_c : mpi_get_c_f08ts_
     mpi_get_f08ts_large_, PMPI_Get_c : pmpir_get_c_f08ts_ pmpir_get_f08ts_large_
 );
-#[inline(always)]
 unsafe fn get_c_f08ts(
     c: unsafe extern "C" fn(Address, i64, i32, i32, isize, i64, i32, i32) -> i32,
     origin_addr: Address,
@@ -571,7 +565,6 @@ export!(
     mpi_accumulate__ mpi_accumulate, PMPI_Accumulate : pmpi_accumulate_ pmpi_accumulate__
     pmpi_accumulate
 );
-#[inline(always)]
 unsafe fn accumulate(
     c: unsafe extern "C" fn(Address, i32, i32, i32, isize, i32, i32, i32, i32) -> i32,
     origin_addr: Address,
@@ -601,7 +594,6 @@ export!(
     target_disp target_count target_datatype op win;) ierror, MPI_Accumulate :
     mpi_accumulate_f08ts_, PMPI_Accumulate : pmpir_accumulate_f08ts_
 );
-#[inline(always)]
 unsafe fn accumulate_f08ts(
     c: unsafe extern "C" fn(Address, i32, i32, i32, isize, i32, i32, i32, i32) -> i32,
     origin_addr: Address,
@@ -637,7 +629,6 @@ export!(
     mpi_accumulate_c_f08ts_ mpi_accumulate_f08ts_large_, PMPI_Accumulate_c :
     pmpir_accumulate_c_f08ts_ pmpir_accumulate_f08ts_large_
 );
-#[inline(always)]
 unsafe fn accumulate_c_f08ts(
     c: unsafe extern "C" fn(Address, i64, i32, i32, isize, i64, i32, i32, i32) -> i32,
     origin_addr: Address,
@@ -841,7 +832,6 @@ export!(
     ierror, MPI_Fetch_and_op : mpi_fetch_and_op_ mpi_fetch_and_op__ mpi_fetch_and_op,
     PMPI_Fetch_and_op : pmpi_fetch_and_op_ pmpi_fetch_and_op__ pmpi_fetch_and_op
 );
-#[inline(always)]
 unsafe fn fetch_and_op(
     c: unsafe extern "C" fn(Address, Address, i32, i32, isize, i32, i32) -> i32,
     origin_addr: Address,
@@ -867,7 +857,6 @@ export!(
     win;) ierror, MPI_Fetch_and_op : mpi_fetch_and_op_f08ts_, PMPI_Fetch_and_op :
     pmpir_fetch_and_op_f08ts_
 );
-#[inline(always)]
 unsafe fn fetch_and_op_f08ts(
     c: unsafe extern "C" fn(Address, Address, i32, i32, isize, i32, i32) -> i32,
     origin_addr: Address,
@@ -1644,7 +1633,6 @@ export!(
     mpi_win_flush mpi_win_flush_f08_, PMPI_Win_flush : pmpi_win_flush_ pmpi_win_flush__
     pmpi_win_flush pmpir_win_flush_f08_
 );
-#[inline(always)]
 unsafe fn win_flush(
     c: unsafe extern "C" fn(i32, i32) -> i32,
     rank: Address,

@@ -88,7 +88,6 @@ fn not_predefined() -> Error {
     error!(Type, "argument datatype: the call takes only a predefined datatype")
 }
 
-#[inline(always)]
 pub fn put(
     origin: *const c_void,
     count: usize,
@@ -105,7 +104,6 @@ pub fn put(
     unsafe { win.put_raw(data, place) }
 }
 
-#[inline(always)]
 pub fn get(
     origin: *mut c_void,
     count: usize,
@@ -122,7 +120,6 @@ pub fn get(
     unsafe { win.get_raw(result, place) }
 }
 
-#[inline(always)]
 pub fn accumulate(
     origin: *const c_void,
     count: usize,
@@ -170,7 +167,6 @@ pub fn get_accumulate(
     unsafe { win.get_accumulate_raw(data, result, place, update(op, target_type)?) }
 }
 
-#[inline(always)]
 pub fn fetch_and_op(
     origin: *const c_void,
     result: *mut c_void,

@@ -2,6 +2,7 @@
 
 mod accesses;
 mod epochs;
+pub mod shortcuts;
 mod windows;
 
 pub use accesses::*;
