@@ -24,6 +24,14 @@ pub(crate) trait Places: Copy {
     /// There is an item `index`.
     unsafe fn at(self, index: usize) -> *mut u8;
 
+    /// # Safety
+    /// There are items `index` and `index + 1`.
+    #[inline(always)]
+    unsafe fn pair(self, index: usize) -> [*mut u8; 2] {
+        // SAFETY: the caller's promise.
+        unsafe { [self.at(index), self.at(index + 1)] }
+    }
+
     /// The items from `index` on, with `offset` added to each address.
     fn from(self, index: usize, offset: isize) -> Self;
 
@@ -60,6 +68,17 @@ impl Places for Gathered<'_> {
     unsafe fn at(self, index: usize) -> *mut u8 {
         // SAFETY: the caller vouches for the index.
         self.0.wrapping_offset(unsafe { *self.1.get_unchecked(index) } as isize)
+    }
+
+    /// One load for both offsets, since loads are what a gather runs out of.
+    #[inline(always)]
+    unsafe fn pair(self, index: usize) -> [*mut u8; 2] {
+        // SAFETY: the caller vouches for the indices.
+        let both = unsafe { self.1.as_ptr().add(index).cast::<i64>().read_unaligned() };
+        let (low, high) = (both as i32 as isize, (both >> 32) as isize);
+        let (first, second) =
+            if cfg!(target_endian = "little") { (low, high) } else { (high, low) };
+        [self.0.wrapping_offset(first), self.0.wrapping_offset(second)]
     }
 
     #[inline(always)]
@@ -181,8 +200,8 @@ unsafe fn any(ends: (*mut u8, *mut u8), len: usize) {
     }
 }
 
-/// Moves blocks of `N` bytes that are adjacent when packed. Loading four before storing any lets
-/// the stores merge.
+/// Moves blocks of `N` bytes that are adjacent when packed. Four at a time keeps the loop's own
+/// work small.
 #[inline(always)]
 unsafe fn dense<const PACK: bool, const N: usize>(
     places: impl Places,
@@ -192,12 +211,25 @@ unsafe fn dense<const PACK: bool, const N: usize>(
     let packed = packed.cast::<MaybeUninit<[u8; N]>>();
     // SAFETY: the caller vouches for `count` blocks on both sides, and the type needs no alignment.
     unsafe {
-        let ends = |i: usize| direct::<PACK, _>(places.at(i).cast(), packed.add(i));
+        let ends = |memory: *mut u8, i: usize| direct::<PACK, _>(memory.cast(), packed.add(i));
         for i in (0..count / 4).map(|i| i * 4) {
-            let [a, b, c, d] = [ends(i), ends(i + 1), ends(i + 2), ends(i + 3)];
+            let ([a, b], [c, d]) = (places.pair(i), places.pair(i + 2));
+            #[cfg(target_arch = "x86_64")]
+            if PACK && N == 8 {
+                use std::arch::x86_64::{
+                    _mm_loadl_epi64 as load, _mm_storeu_si128, _mm_unpacklo_epi64,
+                };
+                let low = _mm_unpacklo_epi64(load(a.cast()), load(b.cast()));
+                let high = _mm_unpacklo_epi64(load(c.cast()), load(d.cast()));
+                _mm_storeu_si128(packed.add(i).cast(), low);
+                _mm_storeu_si128(packed.add(i + 2).cast(), high);
+                continue;
+            }
+            let [a, b, c, d] = [ends(a, i), ends(b, i + 1), ends(c, i + 2), ends(d, i + 3)];
             (*a.1, *b.1, *c.1, *d.1) = (*a.0, *b.0, *c.0, *d.0);
         }
-        for (from, to) in (count / 4 * 4..count).map(ends) {
+        for i in count / 4 * 4..count {
+            let (from, to) = ends(places.at(i), i);
             *to = *from;
         }
     }
@@ -239,11 +271,19 @@ multiversion! {
         let adjacent = step == len && ahead.is_none();
         macro_rules! each {
             ($copy:expr, $argument:expr) => {{
-                for i in 0..count {
+                let (mut done, mut packed) = (0, packed);
+                while done + 2 <= count {
+                    let [first, second] = places.pair(done);
                     if let Some(ahead) = ahead {
-                        prefetch(places.at(i).wrapping_offset(ahead));
+                        prefetch(first.wrapping_offset(ahead));
+                        prefetch(second.wrapping_offset(ahead));
                     }
-                    $copy(direct::<PACK, _>(places.at(i), packed.add(i * step)), $argument)
+                    $copy(direct::<PACK, _>(first, packed), $argument);
+                    $copy(direct::<PACK, _>(second, packed.add(step)), $argument);
+                    (done, packed) = (done + 2, packed.wrapping_add(2 * step));
+                }
+                if done < count {
+                    $copy(direct::<PACK, _>(places.at(done), packed), $argument);
                 }
             }};
         }
@@ -254,7 +294,6 @@ multiversion! {
                 2 if adjacent => dense::<PACK, 2>(places, count, packed),
                 4 if adjacent => dense::<PACK, 4>(places, count, packed),
                 8 if adjacent => dense::<PACK, 8>(places, count, packed),
-                16 if adjacent => dense::<PACK, 16>(places, count, packed),
                 1 => each!(exactly::<1>, 0),
                 4 => each!(exactly::<4>, 0),
                 8 => each!(exactly::<8>, 0),
