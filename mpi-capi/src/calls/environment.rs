@@ -44,11 +44,13 @@ pub fn finalize() -> Result<()> {
     if state::world().is_none() || state::is_finalized() {
         return Err(state::inactive());
     }
-    // The handler must hear of a callback's failure while it still exists.
-    let callbacks = super::attributes::discard_predefined()
-        .map_err(|error| edge::raise("MPI_Finalize", Subject::Process, &error));
-    state::close_world()?;
-    callbacks.map_err(|code| edge::raise_on(Subject::Tool, Error::new(ErrorClass::User(code), "")))
+    // The handler must hear of a failure while it still exists.
+    let raise = |error| edge::raise("MPI_Finalize", Subject::Process, &error);
+    let callbacks = super::attributes::discard_predefined().map_err(raise);
+    let left = state::close_world(raise)?;
+    callbacks
+        .and(left)
+        .map_err(|code| edge::raise_on(Subject::Tool, Error::new(ErrorClass::User(code), "")))
 }
 
 pub fn initialized() -> Result<bool> {

@@ -154,8 +154,8 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
 fn leave(ending: &mut Ending) -> Result<()> {
     *ending = Ending::Over;
     let reported = RANK.get().map_or(Ok(()), |rank| super::leaks::report(&rank.process));
-    RANK.get().map_or(Ok(()), |rank| rank.process.finalize())?;
-    LAUNCHER.get().map_or(Ok(()), |launcher| Ok(launcher.finalize()?)).and(reported)
+    let audited = RANK.get().map_or(Ok(()), |rank| rank.process.finalize());
+    LAUNCHER.get().map_or(Ok(()), |launcher| Ok(launcher.finalize()?)).and(audited).and(reported)
 }
 
 pub fn open_world(thread_level: ThreadLevel) -> Result<()> {
@@ -173,18 +173,20 @@ pub fn open_world(thread_level: ThreadLevel) -> Result<()> {
 }
 
 /// Frees the World Model's communicators, so that any later use of one is an error.
-pub fn close_world() -> Result<()> {
+/// `raise` gets an error in leaving the job first, while their handlers exist.
+pub fn close_world<E>(raise: impl FnOnce(Error) -> E) -> Result<Result<(), E>> {
     let mut ending = ending();
     if world().is_none() || is_finalized() {
         return Err(inactive());
     }
-    let left = if *ending == Ending::WithWorld { leave(&mut ending) } else { Ok(()) };
+    let left =
+        if *ending == Ending::WithWorld { leave(&mut ending).map_err(raise) } else { Ok(()) };
     for object in COMMS.iter().filter(|object| object.session().is_none()) {
         drop(COMMS.remove(Ref::handle(&object)));
     }
     FINALIZED.store(true, Release);
     USERS.fetch_sub(1, Release);
-    left
+    Ok(left)
 }
 
 /// Starts the rank if need be. Each success needs one [`close_session`].
