@@ -1,5 +1,5 @@
-// mpi: ranks=1 one-host env=FERRY_REPORT_LEAKS=1 prints="rank 0: 1 communicator handle(s) not
-// freed" A setting lists the handles that were not freed, and only those.
+// mpi: ranks=1 one-host env=FERRY_REPORT_LEAKS=1 prints="rank 0: 1 communicator handle(s) not freed"
+// A setting lists the handles that were not freed, and only those.
 #include "check.h"
 
 int main(void) {
