@@ -30,7 +30,7 @@ static char letters[] = "abcdefgh";
         void *seen;                                                                                \
         int found;                                                                                 \
         MPI_##Class##_get_attr(object, key, &seen, &found);                                        \
-        CHECK(found && seen == value);                                                             \
+        CHECK(found &&seen == value);                                                              \
         note('-', value);                                                                          \
         return MPI_SUCCESS;                                                                        \
     }                                                                                              \
@@ -59,7 +59,7 @@ static char letters[] = "abcdefgh";
         MPI_##Class##_free_keyval(&declined);                                                      \
         CHECK_EQ(copied, MPI_KEYVAL_INVALID);                                                      \
         MPI_##Class##_get_attr(copy, freed, &value, &found);                                       \
-        CHECK(found && *value == 'd');                                                             \
+        CHECK(found &&*value == 'd');                                                              \
         MPI_##Class##_free(&copy);                                                                 \
         CHECK_EVENTS("-h-d");                                                                      \
     }
@@ -73,7 +73,8 @@ static void many(void) {
     int keys[KEYS], *value, found;
     MPI_Comm copy, part;
     for (int i = 0; i < KEYS; i++) {
-        MPI_Keyval_create(i % 2 ? MPI_DUP_FN : MPI_NULL_COPY_FN, MPI_NULL_DELETE_FN, &keys[i], NULL);
+        MPI_Keyval_create(i % 2 ? MPI_DUP_FN : MPI_NULL_COPY_FN, MPI_NULL_DELETE_FN, &keys[i],
+                          NULL);
         MPI_Attr_put(MPI_COMM_WORLD, keys[i], &keys[i]);
     }
     MPI_Comm_dup(MPI_COMM_WORLD, &copy);

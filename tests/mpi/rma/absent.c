@@ -8,7 +8,8 @@ int main(void) {
     for (memory memory = 0; memory < MEMORIES; memory++) {
         window w = open_window(memory, 2);
         if (world_rank() == 0) {
-            while (!((volatile int *)w.own)[0]) usleep(1000);
+            while (!((volatile int *)w.own)[0])
+                usleep(1000);
             MPI_Win_sync(w.win);
             CHECK_EQ(w.own[1], 100);
         } else {

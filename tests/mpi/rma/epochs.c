@@ -10,7 +10,8 @@ static void fenced(window w, int left, int right) {
     MPI_Put(values, COUNT, MPI_INT, right, at(w, right, 0), COUNT, MPI_INT, w.win);
     MPI_Put(values, 1, MPI_INT, MPI_PROC_NULL, -1, 1, MPI_INT, w.win);
     MPI_Win_fence(0, w.win);
-    for (int i = 0; i < COUNT; i++) CHECK_EQ(w.own[i], left + i);
+    for (int i = 0; i < COUNT; i++)
+        CHECK_EQ(w.own[i], left + i);
     MPI_Win_fence(MPI_MODE_NOSUCCEED, w.win);
 }
 
@@ -36,12 +37,16 @@ static void posted(window w, int left, int right) {
     for (int round = 0, over = 0; round < 2; round++) {
         MPI_Win_post(origin, 0, w.win);
         MPI_Win_start(target, 0, w.win);
-        MPI_Accumulate(values, COUNT / 2, MPI_INT, right, at(w, right, 0), 1, evens, MPI_SUM, w.win);
+        MPI_Accumulate(values, COUNT / 2, MPI_INT, right, at(w, right, 0), 1, evens, MPI_SUM,
+                       w.win);
         MPI_Win_complete(w.win);
-        if (round == 0) MPI_Win_wait(w.win);
-        while (round == 1 && !over) MPI_Win_test(w.win, &over);
+        if (round == 0)
+            MPI_Win_wait(w.win);
+        while (round == 1 && !over)
+            MPI_Win_test(w.win, &over);
     }
-    for (int i = 0; i < COUNT; i++) CHECK_EQ(w.own[i], left + i + (i % 2 ? 0 : 2 * left + i));
+    for (int i = 0; i < COUNT; i++)
+        CHECK_EQ(w.own[i], left + i + (i % 2 ? 0 : 2 * left + i));
     MPI_Type_free(&evens);
     MPI_Group_free(&world), MPI_Group_free(&origin), MPI_Group_free(&target);
     MPI_Barrier(MPI_COMM_WORLD);
@@ -53,10 +58,11 @@ static void locked(window w, int right) {
     MPI_Win_lock_all(0, w.win);
     MPI_Rget(results, COUNT, MPI_INT, right, at(w, right, 0), COUNT, MPI_INT, w.win, &requests[0]);
     MPI_Rget(NULL, 0, MPI_INT, right, 0, 0, MPI_INT, w.win, &requests[1]);
-    MPI_Rget_accumulate(NULL, -1, MPI_DATATYPE_NULL, &swapped, 1, MPI_INT, right, at(w, right, 3), 1,
-                        MPI_INT, MPI_NO_OP, w.win, &requests[2]);
+    MPI_Rget_accumulate(NULL, -1, MPI_DATATYPE_NULL, &swapped, 1, MPI_INT, right, at(w, right, 3),
+                        1, MPI_INT, MPI_NO_OP, w.win, &requests[2]);
     MPI_Waitall(3, requests, MPI_STATUSES_IGNORE);
-    for (int i = 1; i < COUNT; i += 2) CHECK_EQ(results[i], me + i);
+    for (int i = 1; i < COUNT; i += 2)
+        CHECK_EQ(results[i], me + i);
     CHECK_EQ(swapped, me + 3);
     MPI_Compare_and_swap(&mark, &old, &swapped, MPI_INT, right, at(w, right, 1), w.win);
     MPI_Fetch_and_op(&me, &old, MPI_INT, right, at(w, right, 1), MPI_REPLACE, w.win);
@@ -85,8 +91,10 @@ static void pairs(window w) {
 
 int main(void) {
     MPI_Init(NULL, NULL);
-    int me = world_rank(), left = (me + world_size() - 1) % world_size(), right = (me + 1) % world_size();
-    for (int i = 0; i < COUNT; i++) values[i] = me + i;
+    int me = world_rank(), left = (me + world_size() - 1) % world_size(),
+        right = (me + 1) % world_size();
+    for (int i = 0; i < COUNT; i++)
+        values[i] = me + i;
     for (memory memory = 0; memory < MEMORIES; memory++) {
         window w = open_window(memory, COUNT);
         fenced_often(w, right);

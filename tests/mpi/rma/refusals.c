@@ -6,13 +6,16 @@ enum { COUNT = 20000 };
 static int ones[COUNT + 1];
 
 // The target of a dynamic window checks the range, so the flush tells.
-static int flushed(int code, int rank, MPI_Win win) { return code ? code : MPI_Win_flush(rank, win); }
+static int flushed(int code, int rank, MPI_Win win) {
+    return code ? code : MPI_Win_flush(rank, win);
+}
 
 int main(void) {
     MPI_Init(NULL, NULL);
     int peer = 1 - world_rank(), old;
     double real = 1;
-    for (int i = 0; i <= COUNT; i++) ones[i] = 1;
+    for (int i = 0; i <= COUNT; i++)
+        ones[i] = 1;
     for (memory memory = 0; memory < MEMORIES; memory++) {
         window w = open_window(memory, COUNT);
         MPI_Win win = w.win;
@@ -44,12 +47,14 @@ int main(void) {
         code = MPI_Fetch_and_op(ones, &old, MPI_INT, peer, end, MPI_SUM, win);
         CHECK_ERROR(flushed(code, peer, win), MPI_ERR_RMA_RANGE);
         code = MPI_Put(ones, 1, MPI_INT, peer, at(w, peer, -1), 1, MPI_INT, win);
-        CHECK_ERROR(flushed(code, peer, win), memory == ATTACHED ? MPI_ERR_RMA_RANGE : MPI_ERR_DISP);
+        CHECK_ERROR(flushed(code, peer, win),
+                    memory == ATTACHED ? MPI_ERR_RMA_RANGE : MPI_ERR_DISP);
         CHECK_EQ(MPI_Win_unlock(peer, win), MPI_SUCCESS);
 
         MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
         CHECK_ERROR(MPI_Get(&old, 1, MPI_INT, peer, start, 1, MPI_INT, win), MPI_ERR_RMA_SYNC);
-        for (int i = 0; i < COUNT; i++) CHECK_EQ(w.own[i], 0);
+        for (int i = 0; i < COUNT; i++)
+            CHECK_EQ(w.own[i], 0);
         close_window(w);
     }
     return MPI_Finalize();

@@ -23,13 +23,16 @@ int main(void) {
     MPI_Aint size;
     MPI_Win win;
     MPI_Info info;
-    MPI_Win_allocate_shared(me * sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &own, &win);
-    for (int i = 0; i < me; i++) own[i] = me;
+    MPI_Win_allocate_shared(me * sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &own,
+                            &win);
+    for (int i = 0; i < me; i++)
+        own[i] = me;
     MPI_Win_fence(0, win);
     MPI_Win_shared_query(win, MPI_PROC_NULL, &size, &unit, &part);
     CHECK_EQ(size, world_size() > 1 ? sizeof(int) : 0);
     for (int rank = 1; rank < world_size(); rank++)
-        for (int i = 0; i < rank; i++) CHECK_EQ(*part++, rank);
+        for (int i = 0; i < rank; i++)
+            CHECK_EQ(*part++, rank);
 
     MPI_Win_shared_query(win, 0, &size, &unit, &part);
     CHECK(size == 0 && part == NULL);
@@ -72,6 +75,7 @@ int main(void) {
     // Memory that one rank cannot have is an error on all.
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     size = me == world_size() - 1 ? (MPI_Aint)1 << 60 : 8;
-    CHECK_ERROR(MPI_Win_allocate(size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &own, &win), MPI_ERR_NO_MEM);
+    CHECK_ERROR(MPI_Win_allocate(size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &own, &win),
+                MPI_ERR_NO_MEM);
     return MPI_Finalize();
 }

@@ -14,8 +14,10 @@ typedef struct {
 static inline window open_window(memory memory, int count) {
     window w = {.memory = memory, .addresses = calloc(world_size(), sizeof(MPI_Aint))};
     MPI_Aint size = count * sizeof(int), address;
-    if (memory == FROM_ALLOC_MEM) MPI_Alloc_mem(size, MPI_INFO_NULL, &w.own);
-    else if (memory != ALLOCATED) w.own = malloc(size);
+    if (memory == FROM_ALLOC_MEM)
+        MPI_Alloc_mem(size, MPI_INFO_NULL, &w.own);
+    else if (memory != ALLOCATED)
+        w.own = malloc(size);
     if (memory == ALLOCATED) {
         MPI_Win_allocate(size, sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &w.own, &w.win);
     } else if (memory == ATTACHED) {
@@ -38,7 +40,9 @@ static inline MPI_Aint at(window w, int rank, int index) {
 static inline void close_window(window w) {
     CHECK_EQ(MPI_Win_free(&w.win), MPI_SUCCESS);
     CHECK(w.win == MPI_WIN_NULL);
-    if (w.memory == FROM_ALLOC_MEM) MPI_Free_mem(w.own);
-    else if (w.memory != ALLOCATED) free(w.own);
+    if (w.memory == FROM_ALLOC_MEM)
+        MPI_Free_mem(w.own);
+    else if (w.memory != ALLOCATED)
+        free(w.own);
     free(w.addresses);
 }
