@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
-#![allow(dead_code, unused_imports)]
+// Chapters that only the MPICH ABI has leave some shared code unused in the other.
+#![cfg_attr(feature = "standard-abi", allow(dead_code, unused_imports))]
 
 /// Defines `MPI_Name` as a weak second name of `PMPI_Name`, which a profiling tool can replace.
 macro_rules! weak_alias {

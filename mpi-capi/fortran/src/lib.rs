@@ -7,7 +7,6 @@
 //! procedure being called.
 
 // The generated modules declare C's functions without their types, and cast them.
-#![allow(dead_code)]
 #![allow(clashing_extern_declarations, clippy::missing_transmute_annotations)]
 
 #[macro_use]

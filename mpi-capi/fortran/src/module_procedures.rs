@@ -77,10 +77,10 @@ macro_rules! fixed_sizeofs {
 }
 
 fixed_sizeofs! {
-    1 "mpir_sizeof_1_" [ch1 ch1v i1 i1v],
+    1 "mpir_sizeof_1_" [ch chv ch1 ch1v i1 i1v],
     2 "mpir_sizeof_2_" [i2 i2v],
-    4 "mpir_sizeof_4_" [i4 i4v l4 l4v r4 r4v],
-    8 "mpir_sizeof_8_" [i8 i8v r8 r8v cx8 cx8v],
+    4 "mpir_sizeof_4_" [i iv l lv r rv i4 i4v l4 l4v r4 r4v],
+    8 "mpir_sizeof_8_" [d dv cx cxv i8 i8v r8 r8v cx8 cx8v],
     16 "mpir_sizeof_16_" [cx16 cx16v],
 }
 

@@ -4,7 +4,6 @@ use core::ffi::{CStr, c_int};
 use std::path::Path;
 
 use mpi_adi::{Device, ErrorClass, Rank, Result, Tag, error};
-use mpi_coll::Team;
 use mpi_core::request::Request;
 use mpi_core::{Group, Info, Likeness, Resource, Sharing};
 

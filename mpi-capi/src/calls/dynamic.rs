@@ -206,3 +206,10 @@ pub fn lookup_name(service_name: &CStr, _info: Info, port_name: StringOut) -> Re
     port_name.store(port);
     Ok(())
 }
+
+/// A root that is a rank of the local group.
+pub fn own_root(root: c_int, comm: &CommObject) -> Result<Rank> {
+    let size = comm.size();
+    let rank = u32::try_from(root).ok().filter(|rank| *rank < size);
+    rank.map(Rank).ok_or_else(|| error!(Root, "there is no rank {root} among {size}"))
+}

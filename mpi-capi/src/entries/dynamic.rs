@@ -20,7 +20,7 @@ unsafe extern "C" fn PMPI_Comm_spawn(
         Subject::Comm(comm),
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
-            let root = edge::member(root).argument("root")?;
+            let root = calls::dynamic::own_root(root, &comm).argument("root")?;
             let intercomm = edge::result(intercomm).argument("intercomm")?;
             chapter::comm_spawn(
                 command,
@@ -53,7 +53,7 @@ unsafe extern "C" fn PMPI_Comm_spawn_multiple(
         Subject::Comm(comm),
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
-            let root = edge::member(root).argument("root")?;
+            let root = calls::dynamic::own_root(root, &comm).argument("root")?;
             let intercomm = edge::result(intercomm).argument("intercomm")?;
             chapter::comm_spawn_multiple(
                 count,
@@ -127,7 +127,7 @@ unsafe extern "C" fn PMPI_Comm_accept(
         Subject::Comm(comm),
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
-            let root = edge::member(root).argument("root")?;
+            let root = calls::dynamic::own_root(root, &comm).argument("root")?;
             let newcomm = edge::result(newcomm).argument("newcomm")?;
             chapter::comm_accept(port_name, info, root, comm, newcomm)
         },
@@ -147,7 +147,7 @@ unsafe extern "C" fn PMPI_Comm_connect(
         Subject::Comm(comm),
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
-            let root = edge::member(root).argument("root")?;
+            let root = calls::dynamic::own_root(root, &comm).argument("root")?;
             let newcomm = edge::result(newcomm).argument("newcomm")?;
             chapter::comm_connect(port_name, info, root, comm, newcomm)
         },

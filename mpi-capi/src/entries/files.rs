@@ -32,6 +32,7 @@ unsafe extern "C" fn PMPI_File_close(fh: *mut abi::File) -> c_int {
         "MPI_File_close",
         Subject::File(subject),
         &move || {
+            state::require_active()?;
             let fh = edge::in_out(fh).argument("fh")?;
             chapter::file_close(fh)
         },
@@ -61,6 +62,7 @@ unsafe extern "C" fn PMPI_File_set_size(fh: abi::File, size: i64) -> c_int {
         "MPI_File_set_size",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let size = calls::files::natural(size).argument("size")?;
             chapter::file_set_size(fh, size)
@@ -74,6 +76,7 @@ unsafe extern "C" fn PMPI_File_preallocate(fh: abi::File, size: i64) -> c_int {
         "MPI_File_preallocate",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let size = calls::files::natural(size).argument("size")?;
             chapter::file_preallocate(fh, size)
@@ -87,6 +90,7 @@ unsafe extern "C" fn PMPI_File_get_size(fh: abi::File, size: *mut i64) -> c_int 
         "MPI_File_get_size",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let size = edge::result(size).argument("size")?;
             let size_value = chapter::file_get_size(fh)?;
@@ -105,6 +109,7 @@ unsafe extern "C" fn PMPI_File_get_group(
         "MPI_File_get_group",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let group = edge::result(group).argument("group")?;
             let group_value = chapter::file_get_group(fh)?;
@@ -120,6 +125,7 @@ unsafe extern "C" fn PMPI_File_get_amode(fh: abi::File, amode: *mut c_int) -> c_
         "MPI_File_get_amode",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let amode = edge::result(amode).argument("amode")?;
             let amode_value = chapter::file_get_amode(fh)?;
@@ -135,6 +141,7 @@ unsafe extern "C" fn PMPI_File_set_info(fh: abi::File, info: abi::Info) -> c_int
         "MPI_File_set_info",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let info = edge::info(info).argument("info")?;
             chapter::file_set_info(fh, info)
@@ -151,6 +158,7 @@ unsafe extern "C" fn PMPI_File_get_info(
         "MPI_File_get_info",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let info_used = edge::result(info_used).argument("info_used")?;
             let info_used_value = chapter::file_get_info(fh)?;
@@ -166,6 +174,7 @@ unsafe extern "C" fn PMPI_File_set_atomicity(fh: abi::File, flag: c_int) -> c_in
         "MPI_File_set_atomicity",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let flag = edge::boolean(flag).argument("flag")?;
             chapter::file_set_atomicity(fh, flag)
@@ -179,6 +188,7 @@ unsafe extern "C" fn PMPI_File_get_atomicity(fh: abi::File, flag: *mut c_int) ->
         "MPI_File_get_atomicity",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let flag = edge::result(flag).argument("flag")?;
             let flag_value = chapter::file_get_atomicity(fh)?;
@@ -194,6 +204,7 @@ unsafe extern "C" fn PMPI_File_sync(fh: abi::File) -> c_int {
         "MPI_File_sync",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             chapter::file_sync(fh)
         },
@@ -213,6 +224,7 @@ unsafe extern "C" fn PMPI_File_set_view(
         "MPI_File_set_view",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let etype = edge::committed(etype).argument("etype")?;
             let filetype = edge::committed(filetype).argument("filetype")?;
@@ -235,6 +247,7 @@ unsafe extern "C" fn PMPI_File_get_view(
         "MPI_File_get_view",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let disp = edge::result(disp).argument("disp")?;
             let etype = edge::result(etype).argument("etype")?;
@@ -263,6 +276,7 @@ unsafe extern "C" fn PMPI_File_get_type_extent(
         "MPI_File_get_type_extent",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let datatype = edge::datatype(datatype).argument("datatype")?;
             let extent = edge::result(extent).argument("extent")?;
@@ -283,6 +297,7 @@ unsafe extern "C" fn PMPI_File_get_type_extent_c(
         "MPI_File_get_type_extent_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let datatype = edge::datatype(datatype).argument("datatype")?;
             let extent = edge::result(extent).argument("extent")?;
@@ -349,6 +364,7 @@ unsafe extern "C" fn PMPI_File_seek(fh: abi::File, offset: i64, whence: c_int) -
         "MPI_File_seek",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let whence = calls::files::whence(whence).argument("whence")?;
             chapter::file_seek(fh, offset, whence)
@@ -366,6 +382,7 @@ unsafe extern "C" fn PMPI_File_seek_shared(
         "MPI_File_seek_shared",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let whence = calls::files::whence(whence).argument("whence")?;
             chapter::file_seek_shared(fh, offset, whence)
@@ -379,6 +396,7 @@ unsafe extern "C" fn PMPI_File_get_position(fh: abi::File, offset: *mut i64) -> 
         "MPI_File_get_position",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let offset = edge::result(offset).argument("offset")?;
             let offset_value = chapter::file_get_position(fh)?;
@@ -397,6 +415,7 @@ unsafe extern "C" fn PMPI_File_get_position_shared(
         "MPI_File_get_position_shared",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let offset = edge::result(offset).argument("offset")?;
             let offset_value = chapter::file_get_position_shared(fh)?;
@@ -416,6 +435,7 @@ unsafe extern "C" fn PMPI_File_get_byte_offset(
         "MPI_File_get_byte_offset",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let offset = calls::files::natural(offset).argument("offset")?;
             let disp = edge::result(disp).argument("disp")?;
@@ -438,6 +458,7 @@ unsafe extern "C" fn PMPI_File_read(
         "MPI_File_read",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -460,6 +481,7 @@ unsafe extern "C" fn PMPI_File_read_c(
         "MPI_File_read_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -483,6 +505,7 @@ unsafe extern "C" fn PMPI_File_read_at(
         "MPI_File_read_at",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -506,6 +529,7 @@ unsafe extern "C" fn PMPI_File_read_at_c(
         "MPI_File_read_at_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -528,6 +552,7 @@ unsafe extern "C" fn PMPI_File_read_shared(
         "MPI_File_read_shared",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -550,6 +575,7 @@ unsafe extern "C" fn PMPI_File_read_shared_c(
         "MPI_File_read_shared_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -572,6 +598,7 @@ unsafe extern "C" fn PMPI_File_read_all(
         "MPI_File_read_all",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -594,6 +621,7 @@ unsafe extern "C" fn PMPI_File_read_all_c(
         "MPI_File_read_all_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -617,6 +645,7 @@ unsafe extern "C" fn PMPI_File_read_at_all(
         "MPI_File_read_at_all",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -640,6 +669,7 @@ unsafe extern "C" fn PMPI_File_read_at_all_c(
         "MPI_File_read_at_all_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -662,6 +692,7 @@ unsafe extern "C" fn PMPI_File_read_ordered(
         "MPI_File_read_ordered",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -684,6 +715,7 @@ unsafe extern "C" fn PMPI_File_read_ordered_c(
         "MPI_File_read_ordered_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -706,6 +738,7 @@ unsafe extern "C" fn PMPI_File_iread(
         "MPI_File_iread",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -730,6 +763,7 @@ unsafe extern "C" fn PMPI_File_iread_c(
         "MPI_File_iread_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -755,6 +789,7 @@ unsafe extern "C" fn PMPI_File_iread_at(
         "MPI_File_iread_at",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -780,6 +815,7 @@ unsafe extern "C" fn PMPI_File_iread_at_c(
         "MPI_File_iread_at_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -804,6 +840,7 @@ unsafe extern "C" fn PMPI_File_iread_shared(
         "MPI_File_iread_shared",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -828,6 +865,7 @@ unsafe extern "C" fn PMPI_File_iread_shared_c(
         "MPI_File_iread_shared_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -852,6 +890,7 @@ unsafe extern "C" fn PMPI_File_iread_all(
         "MPI_File_iread_all",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -876,6 +915,7 @@ unsafe extern "C" fn PMPI_File_iread_all_c(
         "MPI_File_iread_all_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -901,6 +941,7 @@ unsafe extern "C" fn PMPI_File_iread_at_all(
         "MPI_File_iread_at_all",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -926,6 +967,7 @@ unsafe extern "C" fn PMPI_File_iread_at_all_c(
         "MPI_File_iread_at_all_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -949,6 +991,7 @@ unsafe extern "C" fn PMPI_File_read_all_begin(
         "MPI_File_read_all_begin",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -969,6 +1012,7 @@ unsafe extern "C" fn PMPI_File_read_all_begin_c(
         "MPI_File_read_all_begin_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -988,6 +1032,7 @@ unsafe extern "C" fn PMPI_File_read_all_end(
         "MPI_File_read_all_end",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::end_read(fh, buf, status)
@@ -1007,6 +1052,7 @@ unsafe extern "C" fn PMPI_File_read_at_all_begin(
         "MPI_File_read_at_all_begin",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1028,6 +1074,7 @@ unsafe extern "C" fn PMPI_File_read_at_all_begin_c(
         "MPI_File_read_at_all_begin_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1047,6 +1094,7 @@ unsafe extern "C" fn PMPI_File_read_at_all_end(
         "MPI_File_read_at_all_end",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::end_read(fh, buf, status)
@@ -1065,6 +1113,7 @@ unsafe extern "C" fn PMPI_File_read_ordered_begin(
         "MPI_File_read_ordered_begin",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1085,6 +1134,7 @@ unsafe extern "C" fn PMPI_File_read_ordered_begin_c(
         "MPI_File_read_ordered_begin_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1104,6 +1154,7 @@ unsafe extern "C" fn PMPI_File_read_ordered_end(
         "MPI_File_read_ordered_end",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::end_read(fh, buf, status)
@@ -1123,6 +1174,7 @@ unsafe extern "C" fn PMPI_File_write(
         "MPI_File_write",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1145,6 +1197,7 @@ unsafe extern "C" fn PMPI_File_write_c(
         "MPI_File_write_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1168,6 +1221,7 @@ unsafe extern "C" fn PMPI_File_write_at(
         "MPI_File_write_at",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1191,6 +1245,7 @@ unsafe extern "C" fn PMPI_File_write_at_c(
         "MPI_File_write_at_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1213,6 +1268,7 @@ unsafe extern "C" fn PMPI_File_write_shared(
         "MPI_File_write_shared",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1235,6 +1291,7 @@ unsafe extern "C" fn PMPI_File_write_shared_c(
         "MPI_File_write_shared_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1257,6 +1314,7 @@ unsafe extern "C" fn PMPI_File_write_all(
         "MPI_File_write_all",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1279,6 +1337,7 @@ unsafe extern "C" fn PMPI_File_write_all_c(
         "MPI_File_write_all_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1302,6 +1361,7 @@ unsafe extern "C" fn PMPI_File_write_at_all(
         "MPI_File_write_at_all",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1325,6 +1385,7 @@ unsafe extern "C" fn PMPI_File_write_at_all_c(
         "MPI_File_write_at_all_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1347,6 +1408,7 @@ unsafe extern "C" fn PMPI_File_write_ordered(
         "MPI_File_write_ordered",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1369,6 +1431,7 @@ unsafe extern "C" fn PMPI_File_write_ordered_c(
         "MPI_File_write_ordered_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1391,6 +1454,7 @@ unsafe extern "C" fn PMPI_File_iwrite(
         "MPI_File_iwrite",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1415,6 +1479,7 @@ unsafe extern "C" fn PMPI_File_iwrite_c(
         "MPI_File_iwrite_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1440,6 +1505,7 @@ unsafe extern "C" fn PMPI_File_iwrite_at(
         "MPI_File_iwrite_at",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1465,6 +1531,7 @@ unsafe extern "C" fn PMPI_File_iwrite_at_c(
         "MPI_File_iwrite_at_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1489,6 +1556,7 @@ unsafe extern "C" fn PMPI_File_iwrite_shared(
         "MPI_File_iwrite_shared",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1513,6 +1581,7 @@ unsafe extern "C" fn PMPI_File_iwrite_shared_c(
         "MPI_File_iwrite_shared_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1537,6 +1606,7 @@ unsafe extern "C" fn PMPI_File_iwrite_all(
         "MPI_File_iwrite_all",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1561,6 +1631,7 @@ unsafe extern "C" fn PMPI_File_iwrite_all_c(
         "MPI_File_iwrite_all_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1586,6 +1657,7 @@ unsafe extern "C" fn PMPI_File_iwrite_at_all(
         "MPI_File_iwrite_at_all",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1611,6 +1683,7 @@ unsafe extern "C" fn PMPI_File_iwrite_at_all_c(
         "MPI_File_iwrite_at_all_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1634,6 +1707,7 @@ unsafe extern "C" fn PMPI_File_write_all_begin(
         "MPI_File_write_all_begin",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1654,6 +1728,7 @@ unsafe extern "C" fn PMPI_File_write_all_begin_c(
         "MPI_File_write_all_begin_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1673,6 +1748,7 @@ unsafe extern "C" fn PMPI_File_write_all_end(
         "MPI_File_write_all_end",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::end_write(fh, buf, status)
@@ -1692,6 +1768,7 @@ unsafe extern "C" fn PMPI_File_write_at_all_begin(
         "MPI_File_write_at_all_begin",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1713,6 +1790,7 @@ unsafe extern "C" fn PMPI_File_write_at_all_begin_c(
         "MPI_File_write_at_all_begin_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1732,6 +1810,7 @@ unsafe extern "C" fn PMPI_File_write_at_all_end(
         "MPI_File_write_at_all_end",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::end_write(fh, buf, status)
@@ -1750,6 +1829,7 @@ unsafe extern "C" fn PMPI_File_write_ordered_begin(
         "MPI_File_write_ordered_begin",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1770,6 +1850,7 @@ unsafe extern "C" fn PMPI_File_write_ordered_begin_c(
         "MPI_File_write_ordered_begin_c",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
@@ -1789,6 +1870,7 @@ unsafe extern "C" fn PMPI_File_write_ordered_end(
         "MPI_File_write_ordered_end",
         Subject::File(fh),
         &move || {
+            state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::end_write(fh, buf, status)

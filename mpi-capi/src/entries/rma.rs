@@ -202,6 +202,7 @@ unsafe extern "C" fn PMPI_Win_shared_query(
         "MPI_Win_shared_query",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let rank = calls::rma::target(rank).argument("rank")?;
             let size = edge::result(size).argument("size")?;
@@ -231,6 +232,7 @@ unsafe extern "C" fn PMPI_Win_shared_query_c(
         "MPI_Win_shared_query_c",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let rank = calls::rma::target(rank).argument("rank")?;
             let size = edge::result(size).argument("size")?;
@@ -258,6 +260,7 @@ unsafe extern "C" fn PMPI_Win_attach(
         "MPI_Win_attach",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let size = calls::rma::size(size).argument("size")?;
             chapter::win_attach(win, base, size)
@@ -271,6 +274,7 @@ unsafe extern "C" fn PMPI_Win_detach(win: abi::Win, base: *const c_void) -> c_in
         "MPI_Win_detach",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             chapter::win_detach(win, base)
         },
@@ -284,6 +288,7 @@ unsafe extern "C" fn PMPI_Win_free(win: *mut abi::Win) -> c_int {
         "MPI_Win_free",
         Subject::Win(subject),
         &move || {
+            state::require_active()?;
             let win = edge::in_out(win).argument("win")?;
             chapter::win_free(win)
         },
@@ -296,6 +301,7 @@ unsafe extern "C" fn PMPI_Win_get_group(win: abi::Win, group: *mut abi::Group) -
         "MPI_Win_get_group",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let group = edge::result(group).argument("group")?;
             let group_value = chapter::win_get_group(win)?;
@@ -311,6 +317,7 @@ unsafe extern "C" fn PMPI_Win_set_info(win: abi::Win, info: abi::Info) -> c_int 
         "MPI_Win_set_info",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let info = edge::info(info).argument("info")?;
             chapter::win_set_info(win, info)
@@ -327,6 +334,7 @@ unsafe extern "C" fn PMPI_Win_get_info(
         "MPI_Win_get_info",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let info_used = edge::result(info_used).argument("info_used")?;
             let info_used_value = chapter::win_get_info(win)?;
@@ -342,6 +350,7 @@ unsafe extern "C" fn PMPI_Win_set_name(win: abi::Win, win_name: *const c_char) -
         "MPI_Win_set_name",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let win_name = edge::c_string(win_name).argument("win_name")?;
             chapter::win_set_name(win, win_name)
@@ -380,6 +389,7 @@ unsafe extern "C" fn PMPI_Win_set_attr(
         "MPI_Win_set_attr",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = calls::attributes::object(win).argument("win")?;
             let win_keyval = calls::attributes::key(win_keyval).argument("win_keyval")?;
             calls::attributes::set_attr(win, win_keyval, attribute_val)
@@ -398,6 +408,7 @@ unsafe extern "C" fn PMPI_Win_get_attr(
         "MPI_Win_get_attr",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = calls::attributes::object(win).argument("win")?;
             let win_keyval = calls::attributes::key(win_keyval).argument("win_keyval")?;
             let attribute_val = edge::address_result(attribute_val)
@@ -420,6 +431,7 @@ unsafe extern "C" fn PMPI_Win_delete_attr(win: abi::Win, win_keyval: c_int) -> c
         "MPI_Win_delete_attr",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = calls::attributes::object(win).argument("win")?;
             let win_keyval = calls::attributes::key(win_keyval).argument("win_keyval")?;
             calls::attributes::delete_attr(win, win_keyval)
@@ -439,6 +451,7 @@ unsafe extern "C" fn PMPIX_Win_set_attr_fortran(
         "MPIX_Win_set_attr_fortran",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = calls::attributes::object(win).argument("win")?;
             let keyval = calls::attributes::key(keyval).argument("keyval")?;
             calls::attributes::set_attr_fortran(win, keyval, value)
@@ -459,6 +472,7 @@ unsafe extern "C" fn PMPIX_Win_get_attr_fortran(
         "MPIX_Win_get_attr_fortran",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = calls::attributes::object(win).argument("win")?;
             let keyval = calls::attributes::fortran_key(keyval).argument("keyval")?;
             let value = edge::result(value).argument("value")?;
@@ -497,6 +511,7 @@ unsafe extern "C" fn PMPI_Win_set_errhandler(
         "MPI_Win_set_errhandler",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let errhandler = edge::errhandler(errhandler).argument("errhandler")?;
             chapter::win_set_errhandler(win, errhandler)
@@ -513,6 +528,7 @@ unsafe extern "C" fn PMPI_Win_get_errhandler(
         "MPI_Win_get_errhandler",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let errhandler = edge::result(errhandler).argument("errhandler")?;
             let errhandler_value = chapter::win_get_errhandler(win)?;
@@ -563,6 +579,7 @@ unsafe extern "C" fn PMPI_Put(
             "MPI_Put",
             Subject::Win(win),
             &move || {
+                state::require_active()?;
                 let win = edge::win(win).argument("win")?;
                 let origin_count = edge::count(origin_count).argument("origin_count")?;
                 let origin_datatype = edge::committed(origin_datatype)
@@ -626,6 +643,7 @@ unsafe extern "C" fn PMPI_Put_c(
         "MPI_Put_c",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let origin_count = edge::count(origin_count).argument("origin_count")?;
             let origin_datatype = edge::committed(origin_datatype)
@@ -674,6 +692,7 @@ unsafe extern "C" fn PMPI_Get(
             "MPI_Get",
             Subject::Win(win),
             &move || {
+                state::require_active()?;
                 let win = edge::win(win).argument("win")?;
                 let origin_count = edge::count(origin_count).argument("origin_count")?;
                 let origin_datatype = edge::committed(origin_datatype)
@@ -737,6 +756,7 @@ unsafe extern "C" fn PMPI_Get_c(
         "MPI_Get_c",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let origin_count = edge::count(origin_count).argument("origin_count")?;
             let origin_datatype = edge::committed(origin_datatype)
@@ -787,6 +807,7 @@ unsafe extern "C" fn PMPI_Accumulate(
             "MPI_Accumulate",
             Subject::Win(win),
             &move || {
+                state::require_active()?;
                 let win = edge::win(win).argument("win")?;
                 let origin_count = edge::count(origin_count).argument("origin_count")?;
                 let origin_datatype = edge::committed(origin_datatype)
@@ -855,6 +876,7 @@ unsafe extern "C" fn PMPI_Accumulate_c(
         "MPI_Accumulate_c",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let origin_count = edge::count(origin_count).argument("origin_count")?;
             let origin_datatype = edge::committed(origin_datatype)
@@ -898,6 +920,7 @@ unsafe extern "C" fn PMPI_Get_accumulate(
         "MPI_Get_accumulate",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let result_count = edge::count(result_count).argument("result_count")?;
             let result_datatype = edge::committed(result_datatype)
@@ -944,6 +967,7 @@ unsafe extern "C" fn PMPI_Get_accumulate_c(
         "MPI_Get_accumulate_c",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let result_count = edge::count(result_count).argument("result_count")?;
             let result_datatype = edge::committed(result_datatype)
@@ -995,6 +1019,7 @@ unsafe extern "C" fn PMPI_Fetch_and_op(
             "MPI_Fetch_and_op",
             Subject::Win(win),
             &move || {
+                state::require_active()?;
                 let win = edge::win(win).argument("win")?;
                 let datatype = edge::committed(datatype).argument("datatype")?;
                 let target_rank = calls::rma::target(target_rank)
@@ -1051,6 +1076,7 @@ unsafe extern "C" fn PMPI_Compare_and_swap(
         move || Subject::Win(win),
         #[inline(always)]
         move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let datatype = edge::committed(datatype).argument("datatype")?;
             let target_rank = calls::rma::target(target_rank).argument("target_rank")?;
@@ -1083,6 +1109,7 @@ unsafe extern "C" fn PMPI_Rput(
         "MPI_Rput",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let origin_count = edge::count(origin_count).argument("origin_count")?;
             let origin_datatype = edge::committed(origin_datatype)
@@ -1124,6 +1151,7 @@ unsafe extern "C" fn PMPI_Rput_c(
         "MPI_Rput_c",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let origin_count = edge::count(origin_count).argument("origin_count")?;
             let origin_datatype = edge::committed(origin_datatype)
@@ -1165,6 +1193,7 @@ unsafe extern "C" fn PMPI_Rget(
         "MPI_Rget",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let origin_count = edge::count(origin_count).argument("origin_count")?;
             let origin_datatype = edge::committed(origin_datatype)
@@ -1206,6 +1235,7 @@ unsafe extern "C" fn PMPI_Rget_c(
         "MPI_Rget_c",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let origin_count = edge::count(origin_count).argument("origin_count")?;
             let origin_datatype = edge::committed(origin_datatype)
@@ -1248,6 +1278,7 @@ unsafe extern "C" fn PMPI_Raccumulate(
         "MPI_Raccumulate",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let origin_count = edge::count(origin_count).argument("origin_count")?;
             let origin_datatype = edge::committed(origin_datatype)
@@ -1292,6 +1323,7 @@ unsafe extern "C" fn PMPI_Raccumulate_c(
         "MPI_Raccumulate_c",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let origin_count = edge::count(origin_count).argument("origin_count")?;
             let origin_datatype = edge::committed(origin_datatype)
@@ -1339,6 +1371,7 @@ unsafe extern "C" fn PMPI_Rget_accumulate(
         "MPI_Rget_accumulate",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let result_count = edge::count(result_count).argument("result_count")?;
             let result_datatype = edge::committed(result_datatype)
@@ -1389,6 +1422,7 @@ unsafe extern "C" fn PMPI_Rget_accumulate_c(
         "MPI_Rget_accumulate_c",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let result_count = edge::count(result_count).argument("result_count")?;
             let result_datatype = edge::committed(result_datatype)
@@ -1425,6 +1459,7 @@ unsafe extern "C" fn PMPI_Win_fence(assert: c_int, win: abi::Win) -> c_int {
         "MPI_Win_fence",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let assert = calls::rma::assertions(assert).argument("assert")?;
             chapter::win_fence(assert, win)
@@ -1442,6 +1477,7 @@ unsafe extern "C" fn PMPI_Win_post(
         "MPI_Win_post",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let group = edge::group(group).argument("group")?;
             let assert = calls::rma::assertions(assert).argument("assert")?;
@@ -1460,6 +1496,7 @@ unsafe extern "C" fn PMPI_Win_start(
         "MPI_Win_start",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let group = edge::group(group).argument("group")?;
             let assert = calls::rma::assertions(assert).argument("assert")?;
@@ -1474,6 +1511,7 @@ unsafe extern "C" fn PMPI_Win_complete(win: abi::Win) -> c_int {
         "MPI_Win_complete",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             chapter::win_complete(win)
         },
@@ -1486,6 +1524,7 @@ unsafe extern "C" fn PMPI_Win_wait(win: abi::Win) -> c_int {
         "MPI_Win_wait",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             chapter::win_wait(win)
         },
@@ -1498,6 +1537,7 @@ unsafe extern "C" fn PMPI_Win_test(win: abi::Win, flag: *mut c_int) -> c_int {
         "MPI_Win_test",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let flag = edge::result(flag).argument("flag")?;
             let flag_value = chapter::win_test(win)?;
@@ -1518,6 +1558,7 @@ unsafe extern "C" fn PMPI_Win_lock(
         "MPI_Win_lock",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let lock_type = calls::rma::lock_type(lock_type).argument("lock_type")?;
             let rank = calls::rma::target(rank).argument("rank")?;
@@ -1533,6 +1574,7 @@ unsafe extern "C" fn PMPI_Win_unlock(rank: c_int, win: abi::Win) -> c_int {
         "MPI_Win_unlock",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let rank = calls::rma::target(rank).argument("rank")?;
             chapter::win_unlock(rank, win)
@@ -1546,6 +1588,7 @@ unsafe extern "C" fn PMPI_Win_lock_all(assert: c_int, win: abi::Win) -> c_int {
         "MPI_Win_lock_all",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let assert = calls::rma::assertions(assert).argument("assert")?;
             chapter::win_lock_all(assert, win)
@@ -1559,6 +1602,7 @@ unsafe extern "C" fn PMPI_Win_unlock_all(win: abi::Win) -> c_int {
         "MPI_Win_unlock_all",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             chapter::win_unlock_all(win)
         },
@@ -1573,6 +1617,7 @@ unsafe extern "C" fn PMPI_Win_flush(rank: c_int, win: abi::Win) -> c_int {
             "MPI_Win_flush",
             Subject::Win(win),
             &move || {
+                state::require_active()?;
                 let win = edge::win(win).argument("win")?;
                 let rank = calls::rma::target(rank).argument("rank")?;
                 chapter::win_flush(rank, win)
@@ -1592,6 +1637,7 @@ unsafe extern "C" fn PMPI_Win_flush_local(rank: c_int, win: abi::Win) -> c_int {
         move || Subject::Win(win),
         #[inline(always)]
         move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             let rank = calls::rma::target(rank).argument("rank")?;
             chapter::win_flush_local(rank, win)
@@ -1605,6 +1651,7 @@ unsafe extern "C" fn PMPI_Win_flush_all(win: abi::Win) -> c_int {
         "MPI_Win_flush_all",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             chapter::win_flush_all(win)
         },
@@ -1617,6 +1664,7 @@ unsafe extern "C" fn PMPI_Win_flush_local_all(win: abi::Win) -> c_int {
         "MPI_Win_flush_local_all",
         Subject::Win(win),
         &move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             chapter::win_flush_local_all(win)
         },
@@ -1630,6 +1678,7 @@ unsafe extern "C" fn PMPI_Win_sync(win: abi::Win) -> c_int {
         move || Subject::Win(win),
         #[inline(always)]
         move || {
+            state::require_active()?;
             let win = edge::win(win).argument("win")?;
             chapter::win_sync(win)
         },

@@ -37,8 +37,8 @@ compare() { # HEADER LIBRARY
     facts "$reference/include/$1" "$reference/lib/$2" | sort >theirs
     facts "$PREFIX/include/$1" "$PREFIX/lib/$2" | sort >ours
     (($(grep -c ^constant ours) > 300)) || fail "the probe found too few constants in $1"
-    diff theirs ours | sed -n "s/^</missing/p; s/^>/extra/p" |
-        grep -vEf <(grep -v '^#\|^$' "$TESTS/abi/differences.txt") | sed "s/^/$2: /" >>unexpected || true
+    diff theirs ours | sed -n "s/^</$2: missing/p; s/^>/$2: extra/p" |
+        grep -vEf <(grep -v '^#\|^$' "$TESTS/abi/differences.txt") >>unexpected || true
     # Declaring a function twice is an error unless the types agree.
     cc -E -P "$PREFIX/include/$1" | grep -E '^\w+ P?MPI_\w+\(' | grep -vE 'MPI_(P(send|recv)_init|T_event|T_source)|_[cf]2[cf]\(' |
         cc -fsyntax-only -w -I"$reference/include" -include "$reference/include/$1" -xc -

@@ -33,6 +33,9 @@ int main(void) {
     MPI_Error_string(MPI_Send(text, -3, MPI_INT, 0, 0, MPI_COMM_SELF), text, &length);
     CHECK_STR(text, "MPI_Send: argument count: -3 is negative (MPI_ERR_COUNT)");
 
+    MPI_Type_get_name(MPI_DATATYPE_NULL, text, &length);
+    CHECK_STR(text, "MPI_DATATYPE_NULL");
+
     MPI_Info info;
     MPI_Abi_get_fortran_info(&info);
     CHECK_EQ(MPI_Abi_set_fortran_info(info), MPI_SUCCESS);

@@ -83,19 +83,19 @@ fn entry(function: &Function, name: &str, width: Width) -> Result<TokenStream> {
 fn guarded(function: &Function, name: &str, callee: &syn::Path) -> Result<TokenStream> {
     let subject = subject(function);
     let mut steps = Steps { function, done: vec![], code: vec![] };
-    // No communicator, window, file or session exists while MPI is inactive, so looking one up is
-    // the whole check.
-    let owner = subject.filter(|p| p.kind.small.base != "MPI_Errhandler");
-    if let Some(owner) = owner.filter(|p| p.kind.conversion.is_some()) {
-        steps.convert(owner, 0)?;
-    } else if !function.has("anytime") {
+    // No communicator or session exists while MPI is inactive, so looking one up is the whole check.
+    let owner =
+        subject.filter(|p| p.kind.conversion.is_some() && p.kind.small.base != "MPI_Errhandler");
+    let checks_itself =
+        owner.is_some_and(|p| ["MPI_Comm", "MPI_Session"].contains(&p.kind.small.base.as_str()));
+    if !checks_itself && !function.has("anytime") {
         let check = match function.has("tool") {
             true => quote!(chapter::require_initialised),
             false => quote!(state::require_active),
         };
         steps.code.push(quote!(#check()?;));
     }
-    for parameter in &function.parameters {
+    for parameter in owner.into_iter().chain(&function.parameters) {
         steps.convert(parameter, 0)?;
     }
     let (results, arguments): (Vec<_>, Vec<_>) =

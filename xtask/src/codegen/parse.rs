@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::ctype::CType;
 use super::table::{Callback, Function, Input, Kind, Parameter};
 
-const NOTES: [&str; 4] = ["logical", "index", "address", "attribute"];
+const NOTES: [&str; 1] = ["logical"];
 const FLAGS: [&str; 10] = [
     "fast",
     "shortcut",

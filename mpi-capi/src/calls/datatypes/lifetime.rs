@@ -55,6 +55,9 @@ pub fn type_set_name(handle: abi::Datatype, name: &CStr) -> Result<()> {
 }
 
 pub fn type_get_name(handle: abi::Datatype, out: StringOut) -> Result<usize> {
+    if handle == abi::MPI_DATATYPE_NULL {
+        return Ok(out.store(<abi::Datatype as abi::Opaque>::NULL_NAME));
+    }
     let (name, default) = match abi::predefined_datatype(handle) {
         Some(named) => (state::predefined_name(named), named.name()),
         None => (&edge::derived_type(handle).argument("datatype")?.name, ""),
