@@ -34,15 +34,16 @@ pub unsafe fn widened(argument: Address) -> isize {
     unsafe { value::<i32>(argument) as isize }
 }
 
-/// [`widened`], for a variable that the call may change.
-pub struct Wide(isize, Address);
+/// A file handle, which is a pointer in C and so has no sign.
+pub unsafe fn to_file(argument: Address) -> isize {
+    // SAFETY: the crate's contract.
+    unsafe { value::<u32>(argument) as isize }
+}
+
+/// A wide copy of a variable that the call may change, and the variable.
+pub struct Wide(pub isize, pub Address);
 
 impl Wide {
-    pub unsafe fn new(argument: Address) -> Self {
-        // SAFETY: the crate's contract.
-        Self(unsafe { widened(argument) }, argument)
-    }
-
     pub fn address(&mut self) -> Address {
         (&raw mut self.0).cast()
     }
@@ -50,9 +51,9 @@ impl Wide {
 
 impl Drop for Wide {
     fn drop(&mut self) {
-        // SAFETY: the promise made to `new`. A constant, which may be read-only, is not changed.
+        // SAFETY: the crate's contract. A constant, which may be read-only, is not changed.
         unsafe {
-            if widened(self.1) != self.0 {
+            if value::<i32>(self.1) != self.0 as i32 {
                 store(self.1, self.0 as i32);
             }
         }

@@ -69,24 +69,3 @@ unsafe extern "C" fn PMPIX_Waitall_enqueue(
         },
     )
 }
-#[cfg(not(feature = "standard-abi"))]
-weak_alias!(MPIX_Waitall_enqueue_c);
-#[cfg(not(feature = "standard-abi"))]
-#[unsafe(no_mangle)]
-unsafe extern "C" fn PMPIX_Waitall_enqueue_c(
-    count: i64,
-    array_of_requests: *mut abi::Request,
-    array_of_statuses: *mut abi::Status,
-) -> c_int {
-    edge::enter(
-        "MPIX_Waitall_enqueue_c",
-        Subject::Process,
-        &move || {
-            state::require_active()?;
-            let count = edge::count(count).argument("count")?;
-            let array_of_statuses = edge::statuses_out(array_of_statuses, &count)
-                .argument("array_of_statuses")?;
-            chapter::waitall_enqueue(count, array_of_requests, array_of_statuses)
-        },
-    )
-}

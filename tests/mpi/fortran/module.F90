@@ -4,7 +4,8 @@ program main
   use, intrinsic :: iso_c_binding
   use mpi
   implicit none
-  integer :: e, n, request, requests(3), indices(3), status(MPI_STATUS_SIZE), comm, none(1)
+  integer :: e, n, request, requests(3), indices(3), status(MPI_STATUS_SIZE), comm, none(1), file
+  integer(MPI_OFFSET_KIND) :: bytes
   integer(MPI_ADDRESS_KIND) :: calls
   integer, pointer :: memory(:)
   real(8) :: matrix(2, 2), copy(4)
@@ -53,6 +54,14 @@ program main
                                       MPI_INFO_NULL, .false., comm, e)
   call MPI_Dist_graph_neighbors_count(comm, n, n, weighted, e)
   if (weighted) error stop 'unweighted'
+
+  call MPI_File_open(MPI_COMM_WORLD, ' data ', MPI_MODE_CREATE + MPI_MODE_RDWR + MPI_MODE_DELETE_ON_CLOSE, &
+                     MPI_INFO_NULL, file, e)
+  call MPI_File_set_size(file, 5_MPI_OFFSET_KIND, e)
+  call MPI_File_get_size(file, bytes, e)
+  if (e /= MPI_SUCCESS .or. bytes /= 5) error stop 'file handle'
+  call MPI_File_close(file, e)
+  if (e /= MPI_SUCCESS .or. file /= MPI_FILE_NULL) error stop 'closed file'
   call MPI_Finalize(e)
 end program
 

@@ -1328,7 +1328,7 @@ unsafe fn address(
     location: Address,
     address: Address,
 ) -> i32 {
-    let mut address = Wide::new(address);
+    let mut address = Wide(widened(address), address);
     c(buffer(location), address.address())
 }
 export!(
@@ -1402,7 +1402,7 @@ unsafe fn type_extent(
     datatype: Address,
     extent: Address,
 ) -> i32 {
-    let mut extent = Wide::new(extent);
+    let mut extent = Wide(widened(extent), extent);
     c(value(datatype), extent.address())
 }
 export!(
@@ -1414,7 +1414,7 @@ unsafe fn type_lb(
     datatype: Address,
     displacement: Address,
 ) -> i32 {
-    let mut displacement = Wide::new(displacement);
+    let mut displacement = Wide(widened(displacement), displacement);
     c(value(datatype), displacement.address())
 }
 export!(
@@ -1426,6 +1426,6 @@ unsafe fn type_ub(
     datatype: Address,
     displacement: Address,
 ) -> i32 {
-    let mut displacement = Wide::new(displacement);
+    let mut displacement = Wide(widened(displacement), displacement);
     c(value(datatype), displacement.address())
 }

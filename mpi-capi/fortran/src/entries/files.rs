@@ -16,7 +16,7 @@ unsafe fn file_open(
     filename_length: usize,
 ) -> i32 {
     let mut filename = strings::Input::new(filename, filename_length);
-    let mut fh = Wide::new(fh);
+    let mut fh = Wide(to_file(fh), fh);
     c(value(comm), filename.address(), value(amode), value(info), fh.address())
 }
 export!(
@@ -25,7 +25,7 @@ export!(
     pmpi_file_close__ pmpi_file_close pmpir_file_close_f08_
 );
 unsafe fn file_close(c: unsafe extern "C" fn(Address) -> i32, fh: Address) -> i32 {
-    let mut fh = Wide::new(fh);
+    let mut fh = Wide(to_file(fh), fh);
     c(fh.address())
 }
 export!(
@@ -53,7 +53,7 @@ unsafe fn file_set_size(
     fh: Address,
     size: Address,
 ) -> i32 {
-    c(widened(fh), value(size))
+    c(to_file(fh), value(size))
 }
 export!(
     self::file_preallocate(fh size;) ierror, MPI_File_preallocate : mpi_file_preallocate_
@@ -66,7 +66,7 @@ unsafe fn file_preallocate(
     fh: Address,
     size: Address,
 ) -> i32 {
-    c(widened(fh), value(size))
+    c(to_file(fh), value(size))
 }
 export!(
     self::file_get_size(fh size;) ierror, MPI_File_get_size : mpi_file_get_size_
@@ -78,7 +78,7 @@ unsafe fn file_get_size(
     fh: Address,
     size: Address,
 ) -> i32 {
-    c(widened(fh), size)
+    c(to_file(fh), size)
 }
 export!(
     self::file_get_group(fh group;) ierror, MPI_File_get_group : mpi_file_get_group_
@@ -91,7 +91,7 @@ unsafe fn file_get_group(
     fh: Address,
     group: Address,
 ) -> i32 {
-    c(widened(fh), group)
+    c(to_file(fh), group)
 }
 export!(
     self::file_get_amode(fh amode;) ierror, MPI_File_get_amode : mpi_file_get_amode_
@@ -104,7 +104,7 @@ unsafe fn file_get_amode(
     fh: Address,
     amode: Address,
 ) -> i32 {
-    c(widened(fh), amode)
+    c(to_file(fh), amode)
 }
 export!(
     self::file_set_info(fh info;) ierror, MPI_File_set_info : mpi_file_set_info_
@@ -116,7 +116,7 @@ unsafe fn file_set_info(
     fh: Address,
     info: Address,
 ) -> i32 {
-    c(widened(fh), value(info))
+    c(to_file(fh), value(info))
 }
 export!(
     self::file_get_info(fh info_used;) ierror, MPI_File_get_info : mpi_file_get_info_
@@ -128,7 +128,7 @@ unsafe fn file_get_info(
     fh: Address,
     info_used: Address,
 ) -> i32 {
-    c(widened(fh), info_used)
+    c(to_file(fh), info_used)
 }
 export!(
     self::file_set_atomicity(fh flag;) ierror, MPI_File_set_atomicity :
@@ -141,7 +141,7 @@ unsafe fn file_set_atomicity(
     fh: Address,
     flag: Address,
 ) -> i32 {
-    c(widened(fh), value(flag))
+    c(to_file(fh), value(flag))
 }
 export!(
     self::file_get_atomicity(fh flag;) ierror, MPI_File_get_atomicity :
@@ -154,7 +154,7 @@ unsafe fn file_get_atomicity(
     fh: Address,
     flag: Address,
 ) -> i32 {
-    c(widened(fh), flag)
+    c(to_file(fh), flag)
 }
 export!(
     self::file_sync(fh;) ierror, MPI_File_sync : mpi_file_sync_ mpi_file_sync__
@@ -162,7 +162,7 @@ export!(
     pmpi_file_sync pmpir_file_sync_f08_
 );
 unsafe fn file_sync(c: unsafe extern "C" fn(isize) -> i32, fh: Address) -> i32 {
-    c(widened(fh))
+    c(to_file(fh))
 }
 export!(
     self::file_set_view(fh disp etype filetype datarep info; datarep_length) ierror,
@@ -182,7 +182,7 @@ unsafe fn file_set_view(
 ) -> i32 {
     let mut datarep = strings::Input::new(datarep, datarep_length);
     c(
-        widened(fh),
+        to_file(fh),
         value(disp),
         value(etype),
         value(filetype),
@@ -206,7 +206,7 @@ unsafe fn file_get_view(
     datarep_length: usize,
 ) -> i32 {
     let mut datarep = strings::Output::new(datarep, datarep_length);
-    c(widened(fh), disp, etype, filetype, datarep.address())
+    c(to_file(fh), disp, etype, filetype, datarep.address())
 }
 export!(
     self::file_get_type_extent(fh datatype extent;) ierror, MPI_File_get_type_extent :
@@ -220,7 +220,7 @@ unsafe fn file_get_type_extent(
     datatype: Address,
     extent: Address,
 ) -> i32 {
-    c(widened(fh), value(datatype), extent)
+    c(to_file(fh), value(datatype), extent)
 }
 export!(
     self::file_get_type_extent_c_f08(fh datatype extent;) ierror,
@@ -234,7 +234,7 @@ unsafe fn file_get_type_extent_c_f08(
     datatype: Address,
     extent: Address,
 ) -> i32 {
-    c(widened(fh), value(datatype), extent)
+    c(to_file(fh), value(datatype), extent)
 }
 export!(
     by_hand::register_datarep(datarep read_conversion_fn write_conversion_fn
@@ -260,7 +260,7 @@ unsafe fn file_seek(
     offset: Address,
     whence: Address,
 ) -> i32 {
-    c(widened(fh), value(offset), value(whence))
+    c(to_file(fh), value(offset), value(whence))
 }
 export!(
     self::file_seek_shared(fh offset whence;) ierror, MPI_File_seek_shared :
@@ -274,7 +274,7 @@ unsafe fn file_seek_shared(
     offset: Address,
     whence: Address,
 ) -> i32 {
-    c(widened(fh), value(offset), value(whence))
+    c(to_file(fh), value(offset), value(whence))
 }
 export!(
     self::file_get_position(fh offset;) ierror, MPI_File_get_position :
@@ -287,7 +287,7 @@ unsafe fn file_get_position(
     fh: Address,
     offset: Address,
 ) -> i32 {
-    c(widened(fh), offset)
+    c(to_file(fh), offset)
 }
 export!(
     self::file_get_position_shared(fh offset;) ierror, MPI_File_get_position_shared :
@@ -302,7 +302,7 @@ unsafe fn file_get_position_shared(
     fh: Address,
     offset: Address,
 ) -> i32 {
-    c(widened(fh), offset)
+    c(to_file(fh), offset)
 }
 export!(
     self::file_get_byte_offset(fh offset disp;) ierror, MPI_File_get_byte_offset :
@@ -316,7 +316,7 @@ unsafe fn file_get_byte_offset(
     offset: Address,
     disp: Address,
 ) -> i32 {
-    c(widened(fh), value(offset), disp)
+    c(to_file(fh), value(offset), disp)
 }
 export!(
     self::file_read(fh buf count datatype status;) ierror, MPI_File_read : mpi_file_read_
@@ -331,7 +331,7 @@ unsafe fn file_read(
     datatype: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buffer(buf), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_read_f08ts(fh buf count datatype status;) ierror, MPI_File_read :
@@ -346,7 +346,7 @@ unsafe fn file_read_f08ts(
     status: Address,
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, true);
-    c(widened(fh), buf.address(), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buf.address(), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_read_c_f08ts(fh buf count datatype status;) ierror, MPI_File_read_c :
@@ -362,7 +362,7 @@ unsafe fn file_read_c_f08ts(
     status: Address,
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, true);
-    c(widened(fh), buf.address(), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buf.address(), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_read_at(fh offset buf count datatype status;) ierror, MPI_File_read_at :
@@ -379,7 +379,7 @@ unsafe fn file_read_at(
     status: Address,
 ) -> i32 {
     c(
-        widened(fh),
+        to_file(fh),
         value(offset),
         buffer(buf),
         value(count),
@@ -403,7 +403,7 @@ unsafe fn file_read_at_f08ts(
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, true);
     c(
-        widened(fh),
+        to_file(fh),
         value(offset),
         buf.address(),
         value(count),
@@ -427,7 +427,7 @@ unsafe fn file_read_at_c_f08ts(
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, true);
     c(
-        widened(fh),
+        to_file(fh),
         value(offset),
         buf.address(),
         value(count),
@@ -449,7 +449,7 @@ unsafe fn file_read_shared(
     datatype: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buffer(buf), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_read_shared_f08ts(fh buf count datatype status;) ierror,
@@ -465,7 +465,7 @@ unsafe fn file_read_shared_f08ts(
     status: Address,
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, true);
-    c(widened(fh), buf.address(), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buf.address(), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_read_shared_c_f08ts(fh buf count datatype status;) ierror,
@@ -482,7 +482,7 @@ unsafe fn file_read_shared_c_f08ts(
     status: Address,
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, true);
-    c(widened(fh), buf.address(), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buf.address(), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_read_all(fh buf count datatype status;) ierror, MPI_File_read_all :
@@ -497,7 +497,7 @@ unsafe fn file_read_all(
     datatype: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buffer(buf), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_read_all_f08ts(fh buf count datatype status;) ierror, MPI_File_read_all :
@@ -512,7 +512,7 @@ unsafe fn file_read_all_f08ts(
     status: Address,
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, true);
-    c(widened(fh), buf.address(), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buf.address(), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_read_all_c_f08ts(fh buf count datatype status;) ierror,
@@ -528,7 +528,7 @@ unsafe fn file_read_all_c_f08ts(
     status: Address,
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, true);
-    c(widened(fh), buf.address(), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buf.address(), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_read_at_all(fh offset buf count datatype status;) ierror,
@@ -546,7 +546,7 @@ unsafe fn file_read_at_all(
     status: Address,
 ) -> i32 {
     c(
-        widened(fh),
+        to_file(fh),
         value(offset),
         buffer(buf),
         value(count),
@@ -570,7 +570,7 @@ unsafe fn file_read_at_all_f08ts(
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, true);
     c(
-        widened(fh),
+        to_file(fh),
         value(offset),
         buf.address(),
         value(count),
@@ -595,7 +595,7 @@ unsafe fn file_read_at_all_c_f08ts(
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, true);
     c(
-        widened(fh),
+        to_file(fh),
         value(offset),
         buf.address(),
         value(count),
@@ -617,7 +617,7 @@ unsafe fn file_read_ordered(
     datatype: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buffer(buf), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_read_ordered_f08ts(fh buf count datatype status;) ierror,
@@ -633,7 +633,7 @@ unsafe fn file_read_ordered_f08ts(
     status: Address,
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, true);
-    c(widened(fh), buf.address(), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buf.address(), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_read_ordered_c_f08ts(fh buf count datatype status;) ierror,
@@ -650,7 +650,7 @@ unsafe fn file_read_ordered_c_f08ts(
     status: Address,
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, true);
-    c(widened(fh), buf.address(), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buf.address(), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_iread(fh buf count datatype request;) ierror, MPI_File_iread :
@@ -665,7 +665,7 @@ unsafe fn file_iread(
     datatype: Address,
     request: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype), request)
+    c(to_file(fh), buffer(buf), value(count), value(datatype), request)
 }
 export!(
     self::file_iread_f08ts(fh buf count datatype request;) ierror, MPI_File_iread :
@@ -682,7 +682,7 @@ unsafe fn file_iread_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iread_c_f08ts(fh buf count datatype request;) ierror, MPI_File_iread_c :
@@ -700,7 +700,7 @@ unsafe fn file_iread_c_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iread_at(fh offset buf count datatype request;) ierror, MPI_File_iread_at
@@ -716,7 +716,7 @@ unsafe fn file_iread_at(
     datatype: Address,
     request: Address,
 ) -> i32 {
-    c(widened(fh), value(offset), buffer(buf), value(count), value(datatype), request)
+    c(to_file(fh), value(offset), buffer(buf), value(count), value(datatype), request)
 }
 export!(
     self::file_iread_at_f08ts(fh offset buf count datatype request;) ierror,
@@ -735,7 +735,7 @@ unsafe fn file_iread_at_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), value(offset), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), value(offset), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iread_at_c_f08ts(fh offset buf count datatype request;) ierror,
@@ -754,7 +754,7 @@ unsafe fn file_iread_at_c_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), value(offset), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), value(offset), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iread_shared(fh buf count datatype request;) ierror, MPI_File_iread_shared
@@ -770,7 +770,7 @@ unsafe fn file_iread_shared(
     datatype: Address,
     request: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype), request)
+    c(to_file(fh), buffer(buf), value(count), value(datatype), request)
 }
 export!(
     self::file_iread_shared_f08ts(fh buf count datatype request;) ierror,
@@ -788,7 +788,7 @@ unsafe fn file_iread_shared_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iread_shared_c_f08ts(fh buf count datatype request;) ierror,
@@ -807,7 +807,7 @@ unsafe fn file_iread_shared_c_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iread_all(fh buf count datatype request;) ierror, MPI_File_iread_all :
@@ -822,7 +822,7 @@ unsafe fn file_iread_all(
     datatype: Address,
     request: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype), request)
+    c(to_file(fh), buffer(buf), value(count), value(datatype), request)
 }
 export!(
     self::file_iread_all_f08ts(fh buf count datatype request;) ierror, MPI_File_iread_all
@@ -839,7 +839,7 @@ unsafe fn file_iread_all_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iread_all_c_f08ts(fh buf count datatype request;) ierror,
@@ -858,7 +858,7 @@ unsafe fn file_iread_all_c_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iread_at_all(fh offset buf count datatype request;) ierror,
@@ -875,7 +875,7 @@ unsafe fn file_iread_at_all(
     datatype: Address,
     request: Address,
 ) -> i32 {
-    c(widened(fh), value(offset), buffer(buf), value(count), value(datatype), request)
+    c(to_file(fh), value(offset), buffer(buf), value(count), value(datatype), request)
 }
 export!(
     self::file_iread_at_all_f08ts(fh offset buf count datatype request;) ierror,
@@ -894,7 +894,7 @@ unsafe fn file_iread_at_all_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), value(offset), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), value(offset), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iread_at_all_c_f08ts(fh offset buf count datatype request;) ierror,
@@ -914,7 +914,7 @@ unsafe fn file_iread_at_all_c_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), value(offset), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), value(offset), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_read_all_begin(fh buf count datatype;) ierror, MPI_File_read_all_begin :
@@ -929,7 +929,7 @@ unsafe fn file_read_all_begin(
     count: Address,
     datatype: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype))
+    c(to_file(fh), buffer(buf), value(count), value(datatype))
 }
 export!(
     self::file_read_all_begin_f08ts(fh buf count datatype;) ierror,
@@ -946,7 +946,7 @@ unsafe fn file_read_all_begin_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype)
+    c(to_file(fh), buf.address, buf.count, buf.datatype)
 }
 export!(
     self::file_read_all_begin_c_f08ts(fh buf count datatype;) ierror,
@@ -964,7 +964,7 @@ unsafe fn file_read_all_begin_c_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype)
+    c(to_file(fh), buf.address, buf.count, buf.datatype)
 }
 export!(
     self::file_read_all_end(fh buf status;) ierror, MPI_File_read_all_end :
@@ -978,7 +978,7 @@ unsafe fn file_read_all_end(
     buf: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), to_status(status))
+    c(to_file(fh), buffer(buf), to_status(status))
 }
 export!(
     self::file_read_all_end_f08ts(fh buf status;) ierror, MPI_File_read_all_end :
@@ -990,7 +990,7 @@ unsafe fn file_read_all_end_f08ts(
     buf: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), sections::start(buf), to_status(status))
+    c(to_file(fh), sections::start(buf), to_status(status))
 }
 export!(
     self::file_read_at_all_begin(fh offset buf count datatype;) ierror,
@@ -1007,7 +1007,7 @@ unsafe fn file_read_at_all_begin(
     count: Address,
     datatype: Address,
 ) -> i32 {
-    c(widened(fh), value(offset), buffer(buf), value(count), value(datatype))
+    c(to_file(fh), value(offset), buffer(buf), value(count), value(datatype))
 }
 export!(
     self::file_read_at_all_begin_f08ts(fh offset buf count datatype;) ierror,
@@ -1025,7 +1025,7 @@ unsafe fn file_read_at_all_begin_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), value(offset), buf.address, buf.count, buf.datatype)
+    c(to_file(fh), value(offset), buf.address, buf.count, buf.datatype)
 }
 export!(
     self::file_read_at_all_begin_c_f08ts(fh offset buf count datatype;) ierror,
@@ -1044,7 +1044,7 @@ unsafe fn file_read_at_all_begin_c_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), value(offset), buf.address, buf.count, buf.datatype)
+    c(to_file(fh), value(offset), buf.address, buf.count, buf.datatype)
 }
 export!(
     self::file_read_at_all_end(fh buf status;) ierror, MPI_File_read_at_all_end :
@@ -1058,7 +1058,7 @@ unsafe fn file_read_at_all_end(
     buf: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), to_status(status))
+    c(to_file(fh), buffer(buf), to_status(status))
 }
 export!(
     self::file_read_at_all_end_f08ts(fh buf status;) ierror, MPI_File_read_at_all_end :
@@ -1071,7 +1071,7 @@ unsafe fn file_read_at_all_end_f08ts(
     buf: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), sections::start(buf), to_status(status))
+    c(to_file(fh), sections::start(buf), to_status(status))
 }
 export!(
     self::file_read_ordered_begin(fh buf count datatype;) ierror,
@@ -1087,7 +1087,7 @@ unsafe fn file_read_ordered_begin(
     count: Address,
     datatype: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype))
+    c(to_file(fh), buffer(buf), value(count), value(datatype))
 }
 export!(
     self::file_read_ordered_begin_f08ts(fh buf count datatype;) ierror,
@@ -1104,7 +1104,7 @@ unsafe fn file_read_ordered_begin_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype)
+    c(to_file(fh), buf.address, buf.count, buf.datatype)
 }
 export!(
     self::file_read_ordered_begin_c_f08ts(fh buf count datatype;) ierror,
@@ -1122,7 +1122,7 @@ unsafe fn file_read_ordered_begin_c_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype)
+    c(to_file(fh), buf.address, buf.count, buf.datatype)
 }
 export!(
     self::file_read_ordered_end(fh buf status;) ierror, MPI_File_read_ordered_end :
@@ -1136,7 +1136,7 @@ unsafe fn file_read_ordered_end(
     buf: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), to_status(status))
+    c(to_file(fh), buffer(buf), to_status(status))
 }
 export!(
     self::file_read_ordered_end_f08ts(fh buf status;) ierror, MPI_File_read_ordered_end :
@@ -1149,7 +1149,7 @@ unsafe fn file_read_ordered_end_f08ts(
     buf: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), sections::start(buf), to_status(status))
+    c(to_file(fh), sections::start(buf), to_status(status))
 }
 export!(
     self::file_write(fh buf count datatype status;) ierror, MPI_File_write :
@@ -1164,7 +1164,7 @@ unsafe fn file_write(
     datatype: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buffer(buf), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_write_f08ts(fh buf count datatype status;) ierror, MPI_File_write :
@@ -1179,7 +1179,7 @@ unsafe fn file_write_f08ts(
     status: Address,
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, false);
-    c(widened(fh), buf.address(), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buf.address(), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_write_c_f08ts(fh buf count datatype status;) ierror, MPI_File_write_c :
@@ -1195,7 +1195,7 @@ unsafe fn file_write_c_f08ts(
     status: Address,
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, false);
-    c(widened(fh), buf.address(), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buf.address(), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_write_at(fh offset buf count datatype status;) ierror, MPI_File_write_at :
@@ -1212,7 +1212,7 @@ unsafe fn file_write_at(
     status: Address,
 ) -> i32 {
     c(
-        widened(fh),
+        to_file(fh),
         value(offset),
         buffer(buf),
         value(count),
@@ -1236,7 +1236,7 @@ unsafe fn file_write_at_f08ts(
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, false);
     c(
-        widened(fh),
+        to_file(fh),
         value(offset),
         buf.address(),
         value(count),
@@ -1260,7 +1260,7 @@ unsafe fn file_write_at_c_f08ts(
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, false);
     c(
-        widened(fh),
+        to_file(fh),
         value(offset),
         buf.address(),
         value(count),
@@ -1282,7 +1282,7 @@ unsafe fn file_write_shared(
     datatype: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buffer(buf), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_write_shared_f08ts(fh buf count datatype status;) ierror,
@@ -1298,7 +1298,7 @@ unsafe fn file_write_shared_f08ts(
     status: Address,
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, false);
-    c(widened(fh), buf.address(), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buf.address(), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_write_shared_c_f08ts(fh buf count datatype status;) ierror,
@@ -1315,7 +1315,7 @@ unsafe fn file_write_shared_c_f08ts(
     status: Address,
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, false);
-    c(widened(fh), buf.address(), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buf.address(), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_write_all(fh buf count datatype status;) ierror, MPI_File_write_all :
@@ -1330,7 +1330,7 @@ unsafe fn file_write_all(
     datatype: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buffer(buf), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_write_all_f08ts(fh buf count datatype status;) ierror, MPI_File_write_all
@@ -1345,7 +1345,7 @@ unsafe fn file_write_all_f08ts(
     status: Address,
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, false);
-    c(widened(fh), buf.address(), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buf.address(), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_write_all_c_f08ts(fh buf count datatype status;) ierror,
@@ -1362,7 +1362,7 @@ unsafe fn file_write_all_c_f08ts(
     status: Address,
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, false);
-    c(widened(fh), buf.address(), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buf.address(), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_write_at_all(fh offset buf count datatype status;) ierror,
@@ -1380,7 +1380,7 @@ unsafe fn file_write_at_all(
     status: Address,
 ) -> i32 {
     c(
-        widened(fh),
+        to_file(fh),
         value(offset),
         buffer(buf),
         value(count),
@@ -1404,7 +1404,7 @@ unsafe fn file_write_at_all_f08ts(
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, false);
     c(
-        widened(fh),
+        to_file(fh),
         value(offset),
         buf.address(),
         value(count),
@@ -1429,7 +1429,7 @@ unsafe fn file_write_at_all_c_f08ts(
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, false);
     c(
-        widened(fh),
+        to_file(fh),
         value(offset),
         buf.address(),
         value(count),
@@ -1451,7 +1451,7 @@ unsafe fn file_write_ordered(
     datatype: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buffer(buf), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_write_ordered_f08ts(fh buf count datatype status;) ierror,
@@ -1467,7 +1467,7 @@ unsafe fn file_write_ordered_f08ts(
     status: Address,
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, false);
-    c(widened(fh), buf.address(), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buf.address(), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_write_ordered_c_f08ts(fh buf count datatype status;) ierror,
@@ -1484,7 +1484,7 @@ unsafe fn file_write_ordered_c_f08ts(
     status: Address,
 ) -> i32 {
     let mut buf = sections::Staged::new(buf, false);
-    c(widened(fh), buf.address(), value(count), value(datatype), to_status(status))
+    c(to_file(fh), buf.address(), value(count), value(datatype), to_status(status))
 }
 export!(
     self::file_iwrite(fh buf count datatype request;) ierror, MPI_File_iwrite :
@@ -1499,7 +1499,7 @@ unsafe fn file_iwrite(
     datatype: Address,
     request: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype), request)
+    c(to_file(fh), buffer(buf), value(count), value(datatype), request)
 }
 export!(
     self::file_iwrite_f08ts(fh buf count datatype request;) ierror, MPI_File_iwrite :
@@ -1516,7 +1516,7 @@ unsafe fn file_iwrite_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iwrite_c_f08ts(fh buf count datatype request;) ierror, MPI_File_iwrite_c :
@@ -1534,7 +1534,7 @@ unsafe fn file_iwrite_c_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iwrite_at(fh offset buf count datatype request;) ierror,
@@ -1550,7 +1550,7 @@ unsafe fn file_iwrite_at(
     datatype: Address,
     request: Address,
 ) -> i32 {
-    c(widened(fh), value(offset), buffer(buf), value(count), value(datatype), request)
+    c(to_file(fh), value(offset), buffer(buf), value(count), value(datatype), request)
 }
 export!(
     self::file_iwrite_at_f08ts(fh offset buf count datatype request;) ierror,
@@ -1569,7 +1569,7 @@ unsafe fn file_iwrite_at_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), value(offset), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), value(offset), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iwrite_at_c_f08ts(fh offset buf count datatype request;) ierror,
@@ -1589,7 +1589,7 @@ unsafe fn file_iwrite_at_c_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), value(offset), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), value(offset), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iwrite_shared(fh buf count datatype request;) ierror,
@@ -1605,7 +1605,7 @@ unsafe fn file_iwrite_shared(
     datatype: Address,
     request: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype), request)
+    c(to_file(fh), buffer(buf), value(count), value(datatype), request)
 }
 export!(
     self::file_iwrite_shared_f08ts(fh buf count datatype request;) ierror,
@@ -1623,7 +1623,7 @@ unsafe fn file_iwrite_shared_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iwrite_shared_c_f08ts(fh buf count datatype request;) ierror,
@@ -1642,7 +1642,7 @@ unsafe fn file_iwrite_shared_c_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iwrite_all(fh buf count datatype request;) ierror, MPI_File_iwrite_all :
@@ -1657,7 +1657,7 @@ unsafe fn file_iwrite_all(
     datatype: Address,
     request: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype), request)
+    c(to_file(fh), buffer(buf), value(count), value(datatype), request)
 }
 export!(
     self::file_iwrite_all_f08ts(fh buf count datatype request;) ierror,
@@ -1675,7 +1675,7 @@ unsafe fn file_iwrite_all_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iwrite_all_c_f08ts(fh buf count datatype request;) ierror,
@@ -1694,7 +1694,7 @@ unsafe fn file_iwrite_all_c_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iwrite_at_all(fh offset buf count datatype request;) ierror,
@@ -1711,7 +1711,7 @@ unsafe fn file_iwrite_at_all(
     datatype: Address,
     request: Address,
 ) -> i32 {
-    c(widened(fh), value(offset), buffer(buf), value(count), value(datatype), request)
+    c(to_file(fh), value(offset), buffer(buf), value(count), value(datatype), request)
 }
 export!(
     self::file_iwrite_at_all_f08ts(fh offset buf count datatype request;) ierror,
@@ -1730,7 +1730,7 @@ unsafe fn file_iwrite_at_all_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), value(offset), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), value(offset), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_iwrite_at_all_c_f08ts(fh offset buf count datatype request;) ierror,
@@ -1750,7 +1750,7 @@ unsafe fn file_iwrite_at_all_c_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), value(offset), buf.address, buf.count, buf.datatype, request)
+    c(to_file(fh), value(offset), buf.address, buf.count, buf.datatype, request)
 }
 export!(
     self::file_write_all_begin(fh buf count datatype;) ierror, MPI_File_write_all_begin :
@@ -1765,7 +1765,7 @@ unsafe fn file_write_all_begin(
     count: Address,
     datatype: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype))
+    c(to_file(fh), buffer(buf), value(count), value(datatype))
 }
 export!(
     self::file_write_all_begin_f08ts(fh buf count datatype;) ierror,
@@ -1782,7 +1782,7 @@ unsafe fn file_write_all_begin_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype)
+    c(to_file(fh), buf.address, buf.count, buf.datatype)
 }
 export!(
     self::file_write_all_begin_c_f08ts(fh buf count datatype;) ierror,
@@ -1800,7 +1800,7 @@ unsafe fn file_write_all_begin_c_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype)
+    c(to_file(fh), buf.address, buf.count, buf.datatype)
 }
 export!(
     self::file_write_all_end(fh buf status;) ierror, MPI_File_write_all_end :
@@ -1814,7 +1814,7 @@ unsafe fn file_write_all_end(
     buf: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), to_status(status))
+    c(to_file(fh), buffer(buf), to_status(status))
 }
 export!(
     self::file_write_all_end_f08ts(fh buf status;) ierror, MPI_File_write_all_end :
@@ -1827,7 +1827,7 @@ unsafe fn file_write_all_end_f08ts(
     buf: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), sections::start(buf), to_status(status))
+    c(to_file(fh), sections::start(buf), to_status(status))
 }
 export!(
     self::file_write_at_all_begin(fh offset buf count datatype;) ierror,
@@ -1844,7 +1844,7 @@ unsafe fn file_write_at_all_begin(
     count: Address,
     datatype: Address,
 ) -> i32 {
-    c(widened(fh), value(offset), buffer(buf), value(count), value(datatype))
+    c(to_file(fh), value(offset), buffer(buf), value(count), value(datatype))
 }
 export!(
     self::file_write_at_all_begin_f08ts(fh offset buf count datatype;) ierror,
@@ -1862,7 +1862,7 @@ unsafe fn file_write_at_all_begin_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), value(offset), buf.address, buf.count, buf.datatype)
+    c(to_file(fh), value(offset), buf.address, buf.count, buf.datatype)
 }
 export!(
     self::file_write_at_all_begin_c_f08ts(fh offset buf count datatype;) ierror,
@@ -1881,7 +1881,7 @@ unsafe fn file_write_at_all_begin_c_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), value(offset), buf.address, buf.count, buf.datatype)
+    c(to_file(fh), value(offset), buf.address, buf.count, buf.datatype)
 }
 export!(
     self::file_write_at_all_end(fh buf status;) ierror, MPI_File_write_at_all_end :
@@ -1895,7 +1895,7 @@ unsafe fn file_write_at_all_end(
     buf: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), to_status(status))
+    c(to_file(fh), buffer(buf), to_status(status))
 }
 export!(
     self::file_write_at_all_end_f08ts(fh buf status;) ierror, MPI_File_write_at_all_end :
@@ -1908,7 +1908,7 @@ unsafe fn file_write_at_all_end_f08ts(
     buf: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), sections::start(buf), to_status(status))
+    c(to_file(fh), sections::start(buf), to_status(status))
 }
 export!(
     self::file_write_ordered_begin(fh buf count datatype;) ierror,
@@ -1924,7 +1924,7 @@ unsafe fn file_write_ordered_begin(
     count: Address,
     datatype: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), value(count), value(datatype))
+    c(to_file(fh), buffer(buf), value(count), value(datatype))
 }
 export!(
     self::file_write_ordered_begin_f08ts(fh buf count datatype;) ierror,
@@ -1941,7 +1941,7 @@ unsafe fn file_write_ordered_begin_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype)
+    c(to_file(fh), buf.address, buf.count, buf.datatype)
 }
 export!(
     self::file_write_ordered_begin_c_f08ts(fh buf count datatype;) ierror,
@@ -1959,7 +1959,7 @@ unsafe fn file_write_ordered_begin_c_f08ts(
     let Some(buf) = sections::Described::new(buf, value(count), value(datatype)) else {
         return sections::refuse()
     };
-    c(widened(fh), buf.address, buf.count, buf.datatype)
+    c(to_file(fh), buf.address, buf.count, buf.datatype)
 }
 export!(
     self::file_write_ordered_end(fh buf status;) ierror, MPI_File_write_ordered_end :
@@ -1973,7 +1973,7 @@ unsafe fn file_write_ordered_end(
     buf: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), buffer(buf), to_status(status))
+    c(to_file(fh), buffer(buf), to_status(status))
 }
 export!(
     self::file_write_ordered_end_f08ts(fh buf status;) ierror, MPI_File_write_ordered_end
@@ -1986,7 +1986,7 @@ unsafe fn file_write_ordered_end_f08ts(
     buf: Address,
     status: Address,
 ) -> i32 {
-    c(widened(fh), sections::start(buf), to_status(status))
+    c(to_file(fh), sections::start(buf), to_status(status))
 }
 export!(
     self::file_create_errhandler(file_errhandler_fn errhandler;) ierror,
@@ -2014,7 +2014,7 @@ unsafe fn file_set_errhandler(
     file: Address,
     errhandler: Address,
 ) -> i32 {
-    c(widened(file), value(errhandler))
+    c(to_file(file), value(errhandler))
 }
 export!(
     self::file_get_errhandler(file errhandler;) ierror, MPI_File_get_errhandler :
@@ -2027,7 +2027,7 @@ unsafe fn file_get_errhandler(
     file: Address,
     errhandler: Address,
 ) -> i32 {
-    c(widened(file), errhandler)
+    c(to_file(file), errhandler)
 }
 export!(
     self::file_call_errhandler(fh errorcode;) ierror, MPI_File_call_errhandler :
@@ -2040,5 +2040,5 @@ unsafe fn file_call_errhandler(
     fh: Address,
     errorcode: Address,
 ) -> i32 {
-    c(widened(fh), value(errorcode))
+    c(to_file(fh), value(errorcode))
 }

@@ -138,13 +138,15 @@ impl Body {
             let converted = match form {
                 Form::Absent if c_type.indirections() == 0 => quote!(0),
                 Form::Absent => quote!(NULL),
-                Form::Value if narrow || c_type.base == "MPI_File" => quote!(widened(#name)),
+                Form::Value if narrow => quote!(widened(#name)),
+                Form::Value if c_type.base == "MPI_File" => quote!(to_file(#name)),
                 Form::Value => quote!(value(#name)),
                 Form::Reference if narrow && c_type.is_array => {
                     body.hold(&name, quote!(Widened::new(#name, count)))
                 }
-                Form::Reference if narrow || c_type.base == "MPI_File" => {
-                    body.hold(&name, quote!(Wide::new(#name)))
+                Form::Reference if narrow => body.hold(&name, quote!(Wide(widened(#name), #name))),
+                Form::Reference if c_type.base == "MPI_File" => {
+                    body.hold(&name, quote!(Wide(to_file(#name), #name)))
                 }
                 Form::Reference | Form::Procedure | Form::Address | Form::Attribute => {
                     quote!(#name)
