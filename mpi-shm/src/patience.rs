@@ -7,6 +7,8 @@ use crate::bell::{Armed, Bell};
 
 /// Rounds before the clock is first read: most waits are shorter.
 const UNTIMED_ROUNDS: u32 = 64;
+/// The same on a crowded host, where all that a rank touches has gone cold by its next turn.
+const UNTIMED_YIELDS: u32 = 2;
 /// The longest nap, so that a waiter can also watch the clock.
 const LONGEST_NAP: Duration = Duration::from_millis(90);
 /// A yield that takes this long gave the CPU to another program.
@@ -86,6 +88,10 @@ impl Patience {
         self.rounds = self.rounds.saturating_add(1);
         if self.rounds < UNTIMED_ROUNDS && self.temper == Temper::Eager {
             return if self.rounds == UNTIMED_ROUNDS / 2 { Look::Wide } else { Look::Narrow };
+        }
+        if self.rounds <= UNTIMED_YIELDS && self.temper == Temper::Crowded {
+            thread::yield_now();
+            return Look::Narrow;
         }
         self.rest_longer(bell)
     }
