@@ -127,19 +127,19 @@ fn caller(backtrace: &str) -> (String, String) {
             _ => {}
         }
     }
-    let is_mpi = |function: &str| {
-        ["mpi_", "pmpi_", "mpix_", "pmpix_"]
-            .iter()
-            .any(|prefix| function.to_ascii_lowercase().starts_with(prefix))
-            && !function.contains("::")
-    };
-    let mut outwards = frames.iter().skip_while(|frame| !is_mpi(frame.0));
-    let call =
-        outwards.next().map_or("an MPI call", |frame| frame.0.strip_prefix('P').unwrap_or(frame.0));
-    let place = outwards
-        .find(|frame| !is_mpi(frame.0) && !frame.0.contains("mpifort::"))
-        .map_or("", |frame| frame.1);
+    let mut outwards = frames.iter();
+    let call = outwards.find_map(|frame| mpi_name(frame.0)).unwrap_or("an MPI call");
+    let is_ours = |function: &str| mpi_name(function).is_some() || function.contains("mpifort::");
+    let place = outwards.find(|frame| !is_ours(frame.0)).map_or("", |frame| frame.1);
     // Compilers differ in whether they give a column.
     let place = place.trim_start_matches("./").splitn(3, ':').take(2).collect::<Vec<_>>().join(":");
     (call.into(), place)
+}
+
+/// The MPI function that a symbol is, in C or Fortran, or that it is a part of.
+fn mpi_name(symbol: &str) -> Option<&str> {
+    let mut names = symbol.split("::").map(|name| name.strip_prefix(['P', 'p']).unwrap_or(name));
+    let prefixes: &[_] =
+        if symbol.contains("::") { &["MPI_", "MPIX_"] } else { &["MPI_", "MPIX_", "mpi_"] };
+    names.find(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
 }
