@@ -120,20 +120,24 @@ unsafe fn run_by_run(access: &Access, indices: Range<usize>, memory: Buffer<'_>)
 /// Reads windows of the file whole, and picks the selected bytes out of them.
 unsafe fn sieve(access: &Access, indices: Range<usize>, out: *mut u8) -> Result<usize> {
     let Access { selection, disk, hints, .. } = access;
-    let (mut window, mut next) = (Vec::new(), indices.start);
+    const LINE: usize = 64;
+    let (mut room, mut next) = (Vec::new(), indices.start);
     while next < indices.end {
         let low = selection.offset_of(next);
         let wanted = selection.first_from(low + hints.sieve_window, next..indices.end);
         let len = (selection.offset_of(wanted - 1) + 1 - low) as usize;
-        window.resize(len.max(window.len()), 0);
-        let found = disk.read(low, &mut window[..len])?;
+        room.resize(room.len().max(len + LINE), 0);
+        // The kernel's copy is several times slower on some processors if the two are misaligned.
+        let shift = (low as usize).wrapping_sub(room.as_ptr().addr()) % LINE;
+        let window = &mut room[shift..shift + len];
+        let found = disk.read(low, window)?;
         let end = if found < len {
             selection.first_from(low + found as u64, next..wanted)
         } else {
             wanted
         };
         // SAFETY: the selection ascends, so these bytes lie in the window; `out` has room for them.
-        unsafe { selection.pack(next, (low, &window), out.add(next - indices.start), end - next) };
+        unsafe { selection.pack(next, (low, window), out.add(next - indices.start), end - next) };
         next = end;
         if found < len {
             break;
