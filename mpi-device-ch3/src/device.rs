@@ -1,8 +1,7 @@
 //! The `Device` trait, as locking and dispatch to a lane.
 
 use std::ops::Deref;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+
 use std::sync::{Arc, Weak};
 
 use mpi_adi::{
@@ -15,15 +14,13 @@ use mpi_shm::Look;
 use crate::helper::Helper;
 use crate::lane::Lane;
 use crate::operation::lane_of;
+use crate::own_sends::OwnSends;
 use crate::peers::Peers;
 use crate::stall::Stalls;
 use crate::tasks::Tasks;
 
 /// How often a blocking receive looks at its sender's ring alone: for a microsecond or two.
 const DIRECT_LOOKS: u32 = 2048;
-
-/// How often a thread that waits for another of this rank looks before it takes the lock again.
-const OWN_LOOKS: u32 = 200;
 
 /// One rank's device.
 pub struct Ch3 {
@@ -41,11 +38,6 @@ pub struct Ch3 {
 /// A lane on cache lines of its own, at a stride that takes one shift to index.
 #[repr(align(1024))]
 pub(crate) struct Apart(BiasedLock<Lane>, OwnSends);
-
-/// Changes when the rank sends to itself, so that its other threads can wait without the lock.
-#[derive(Default)]
-#[repr(align(128))]
-struct OwnSends(AtomicU32);
 
 impl Deref for Apart {
     type Target = BiasedLock<Lane>;
@@ -122,9 +114,7 @@ impl Ch3 {
     #[inline(always)]
     fn note_send(&self, to: Endpoint, context: ContextId) {
         if to == self.me {
-            // It is only a hint, so an update may be lost.
-            let sends = &self.lanes[context.lane()].1.0;
-            sends.store(sends.load(Relaxed).wrapping_add(1), Relaxed);
+            self.lanes[context.lane()].1.note();
         }
     }
 
@@ -145,8 +135,8 @@ impl Ch3 {
     /// Returns when the request is no longer pending.
     #[inline(never)]
     fn wait_for(&self, request: Request) {
-        let Apart(lock, OwnSends(own_sends)) = &self.lanes[lane_of(request)];
-        let seen = own_sends.load(Relaxed);
+        let Apart(lock, own_sends) = &self.lanes[lane_of(request)];
+        let seen = own_sends.count();
         let (owed, awaited) = match lock.lock_if_favoured() {
             Some(mut lane) if !self.tasks.any() => {
                 (lane.renew_shortcuts(), lane.attend(request, self.direct_looks))
@@ -159,9 +149,7 @@ impl Ch3 {
         }
         let Some(peer) = awaited else { return };
         if peer == self.me && !self.peers.crowded {
-            (0..OWN_LOOKS)
-                .take_while(|_| own_sends.load(Relaxed) == seen)
-                .for_each(|_| std::hint::spin_loop());
+            own_sends.await_another(seen);
         }
         let over = || lock.lock().protocol.operations.awaited(request).is_none().then_some(());
         self.wait_on(lane_of(request), over);

@@ -12,6 +12,7 @@ mod matching;
 mod network;
 mod open;
 mod operation;
+mod own_sends;
 mod packet;
 mod peers;
 mod pool;
