@@ -154,7 +154,7 @@ fn a_leader_that_fails_leaves_nobody_waiting() {
         let world = process.world();
         Ok(world.connect(Rank(1), || Ok((world.clone(), Rank(9), Tag(0)))).unwrap_err().class())
     });
-    assert_eq!(classes, [ErrorClass::Other, ErrorClass::Rank, ErrorClass::Other]);
+    assert_eq!(classes, [ErrorClass::Rank; 3]);
 }
 
 #[test]
