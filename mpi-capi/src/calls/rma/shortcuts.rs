@@ -9,10 +9,12 @@ use mpi_rma::{Run, Update};
 use crate::abi::{self, Datatype, Opaque, Win};
 use crate::calls::shortcuts::Call;
 use crate::edge;
-use crate::state::{WINDOWS, WinObject};
+use crate::state::{WINDOWS, WinObject, require_active};
 
 #[inline(always)]
 fn window(handle: Win) -> Option<&'static WinObject> {
+    // A window that was never freed outlives MPI_Finalize.
+    require_active().ok()?;
     // SAFETY: as for `edge::lookup`.
     unsafe { WINDOWS.get_direct(handle.pooled()) }
 }
