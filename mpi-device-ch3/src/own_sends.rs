@@ -2,11 +2,15 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::time::Duration;
 use std::{hint, thread};
 
 /// A few microseconds' worth.
 const SPINS: u32 = 200;
 const TRIES: u32 = 4;
+/// Threads that keep yielding to each other stay on one CPU, while one that wakes is given an idle
+/// one. So they nap once in this many sends.
+const NAP_EVERY: u32 = 509;
 
 /// Only a hint, so an update may be lost.
 #[derive(Default)]
@@ -33,7 +37,10 @@ impl OwnSends {
     pub fn await_another(&self, seen: u32) {
         for _ in 0..TRIES {
             let yields = self.yields.load(Relaxed);
-            if yields {
+            if yields && seen % NAP_EVERY < 2 {
+                self.yields.store(false, Relaxed);
+                thread::sleep(Duration::from_micros(1));
+            } else if yields {
                 thread::yield_now();
             } else {
                 (0..SPINS).take_while(|_| self.count() == seen).for_each(|_| hint::spin_loop());
