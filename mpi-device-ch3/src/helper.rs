@@ -87,7 +87,7 @@ fn help(device: &Weak<Ch3>) {
             if patience.is_sleepy() {
                 device.peers.network.arm();
             }
-            patience.rest(device.peers.bell());
+            patience.rest(device.peers.bell(), &device.peers.yields);
         }
     }
 }

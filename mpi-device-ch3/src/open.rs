@@ -107,7 +107,7 @@ impl Ch3 {
     ) -> Result<Arc<Self>> {
         let (me, mut neighbours) =
             (Endpoint(bootstrap.rank()), neighbours(&hosts, bootstrap.rank()));
-        let crowded = neighbours.len() > site.cpus;
+        let sharers = neighbours.len().div_ceil(site.cpus.max(1));
         let reach = if neighbours.len() < hosts.len() { Reach::Network } else { Reach::Host };
         let mut memory = site.memory.clone();
         if let Transports { shm: false, .. } = TRANSPORTS.get(settings)? {
@@ -128,8 +128,9 @@ impl Ch3 {
                 neighbours,
                 host,
                 network,
-                crowded,
+                crowded: sharers > 1,
                 home: Default::default(),
+                yields: mpi_shm::Yields::new(sharers),
                 window,
                 eager_limit,
                 bootstrap,

@@ -21,6 +21,7 @@ pub struct Peers {
     pub network: Network,
     pub crowded: bool,
     pub home: mpi_shm::Home,
+    pub yields: mpi_shm::Yields,
     /// The credit that a connection within the job starts with.
     pub window: usize,
     pub eager_limit: usize,

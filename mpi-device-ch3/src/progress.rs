@@ -12,6 +12,7 @@ use crate::{Ch3, active};
 const EVERYWHERE_EVERY: u32 = 1 << 16;
 /// A program that only tests yields this often, in case its peer needs the same CPU.
 const YIELD_EVERY: u32 = 1 << 10;
+const DOZE_EVERY: u32 = 1 << 6;
 
 impl Ch3 {
     /// Polls `lane`, the others if `look` says so, and the tasks. Says whether anything moved.
@@ -88,9 +89,18 @@ impl Ch3 {
         let moved =
             moved || !self.peers.network.is_due(turns) && self.poll_network(lane, Look::Narrow);
         if !moved && (self.peers.crowded || turns.is_multiple_of(YIELD_EVERY)) {
-            std::thread::yield_now();
+            self.give_way(turns);
         }
         moved
+    }
+
+    /// Lets a peer have this CPU. A program that only tests may have work of its own, so where
+    /// yielding is slow it dozes just now and then.
+    #[inline(never)]
+    fn give_way(&self, turns: u32) {
+        if !self.peers.yields.give_way() && turns.is_multiple_of(DOZE_EVERY) {
+            self.peers.bell().doze();
+        }
     }
 
     #[inline(always)]
@@ -124,7 +134,8 @@ impl Ch3 {
         if idle && self.peers.crowded {
             self.peers.home.visit(self.peers.host.index().into(), self.peers.neighbours.len());
         }
-        let look = if idle { patience.rest(self.peers.bell()) } else { Look::Narrow };
+        let look =
+            if idle { patience.rest(self.peers.bell(), &self.peers.yields) } else { Look::Narrow };
         if !patience.is_sleepy() {
             self.helper.stand_down();
         }

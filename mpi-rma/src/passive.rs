@@ -183,8 +183,6 @@ impl<D: Device> Window<D> {
     #[cold]
     #[inline(never)]
     fn make_progress(&self) {
-        if !self.device().progress(self.state.context) && self.device().is_crowded() {
-            std::thread::yield_now();
-        }
+        self.device().progress(self.state.context);
     }
 }

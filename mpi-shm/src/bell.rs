@@ -58,6 +58,11 @@ impl Bell {
         }
     }
 
+    /// Sleeps until it rings, for a caller that cannot look for news first and so must not stay long.
+    pub fn doze(&self) {
+        futex_wait(&self.0, self.arm().value, Duration::from_micros(20));
+    }
+
     /// Announces a sleeper, which must look for news before each [`nap`](Self::nap).
     pub(crate) fn arm(&self) -> Armed {
         Armed { value: self.0.fetch_or(1, SeqCst) | 1, settled: false }

@@ -45,7 +45,9 @@ fn go_home(index: usize, ranks: usize) -> bool {
         if !(2..ranks).contains(&count) {
             return false;
         }
-        let cpu = (0..8 * SIZE).filter(|&cpu| libc::CPU_ISSET(cpu, &allowed)).nth(index % count);
+        // Neighbours exchange the most, so they share a cache.
+        let share = index * count / ranks;
+        let cpu = (0..8 * SIZE).filter(|&cpu| libc::CPU_ISSET(cpu, &allowed)).nth(share);
         let Some(cpu) = cpu.filter(|&cpu| libc::sched_getcpu() != cpu as i32) else { return false };
         libc::CPU_SET(cpu, &mut home);
         libc::sched_setaffinity(0, SIZE, &home);
@@ -65,8 +67,8 @@ mod tests {
             status.lines().find(|line| line.starts_with("Cpus_allowed:")).unwrap().to_owned()
         };
         let before = allowed();
-        for index in 0..2 {
-            go_home(index, usize::MAX);
+        for index in [0, 9_999] {
+            go_home(index, 10_000);
             assert_eq!(allowed(), before);
         }
     }

@@ -13,6 +13,7 @@ mod segment;
 mod sender;
 mod single_copy;
 mod sync;
+mod yields;
 
 pub use bell::Bell;
 pub use home::Home;
@@ -22,3 +23,4 @@ pub use layout::{HostMemory, MAX_PAYLOAD};
 pub use patience::{Look, Patience, Temper};
 pub use ring::Frame;
 pub use sender::Sender;
+pub use yields::Yields;

@@ -1,8 +1,9 @@
 //! How a thread passes the time while it has nothing to do: spin, yield, then sleep.
 
+use std::hint;
 use std::time::{Duration, Instant};
-use std::{hint, thread};
 
+use crate::Yields;
 use crate::bell::{Armed, Bell};
 
 /// Rounds before the clock is first read: most waits are shorter.
@@ -11,8 +12,6 @@ const UNTIMED_ROUNDS: u32 = 64;
 const UNTIMED_YIELDS: u32 = 2;
 /// The longest nap, so that a waiter can also watch the clock.
 const LONGEST_NAP: Duration = Duration::from_millis(90);
-/// A yield that takes this long gave the CPU to another program.
-const LONG_YIELD: Duration = Duration::from_micros(500);
 
 /// How much CPU time a waiter may spend on answering quickly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,27 +83,29 @@ impl Patience {
 
     /// Passes a little time after a look that found nothing: more, the longer that has gone on.
     #[inline(always)]
-    pub fn rest(&mut self, bell: &Bell) -> Look {
+    pub fn rest(&mut self, bell: &Bell, yields: &Yields) -> Look {
         self.rounds = self.rounds.saturating_add(1);
         if self.rounds < UNTIMED_ROUNDS && self.temper == Temper::Eager {
             return if self.rounds == UNTIMED_ROUNDS / 2 { Look::Wide } else { Look::Narrow };
         }
         if self.rounds <= UNTIMED_YIELDS && self.temper == Temper::Crowded {
-            thread::yield_now();
-            return Look::Narrow;
+            if yields.give_way() {
+                return Look::Narrow;
+            }
+            (self.rounds, self.phase) = (UNTIMED_YIELDS, Phase::Tired);
         }
-        self.rest_longer(bell)
+        self.rest_longer(bell, yields)
     }
 
     #[inline(never)]
-    fn rest_longer(&mut self, bell: &Bell) -> Look {
+    fn rest_longer(&mut self, bell: &Bell, yields: &Yields) -> Look {
         let (phase, look) = match std::mem::replace(&mut self.phase, Phase::Tired) {
             Phase::Fresh => {
                 let now = Instant::now();
-                self.stay_awake(now, now, now)
+                self.stay_awake(yields, now, now, now)
             }
             Phase::Awake { since, looked_everywhere } => {
-                self.stay_awake(Instant::now(), since, looked_everywhere)
+                self.stay_awake(yields, Instant::now(), since, looked_everywhere)
             }
             Phase::Tired => (Phase::Asleep(bell.arm()), Look::Everywhere),
             Phase::Asleep(armed) => {
@@ -115,7 +116,13 @@ impl Patience {
         look
     }
 
-    fn stay_awake(&self, now: Instant, since: Instant, looked: Instant) -> (Phase, Look) {
+    fn stay_awake(
+        &self,
+        yields: &Yields,
+        now: Instant,
+        since: Instant,
+        looked: Instant,
+    ) -> (Phase, Look) {
         let (spin, awake) = self.temper.limits();
         let waited = now - since;
         let mut look = Look::Wide;
@@ -124,13 +131,7 @@ impl Patience {
             if !self.rounds.is_multiple_of(32) {
                 look = Look::Narrow;
             }
-        } else if waited < awake {
-            thread::yield_now();
-            // A sleeper gets its CPU back when woken, while one that yields waits for its turn.
-            if self.temper == Temper::Eager && now.elapsed() > LONG_YIELD {
-                return (Phase::Tired, Look::Everywhere);
-            }
-        } else {
+        } else if waited >= awake || !yields.give_way() {
             return (Phase::Tired, Look::Everywhere);
         }
         if now - looked > Duration::from_micros(200) {
