@@ -3,6 +3,10 @@
 // Unlike a search path it wins over an RPATH, and unlike a preload it leaves alone programs that
 // ask for no MPI library, and the order in which a PMPI tool is linked. It is in every process of a
 // job, so it needs no C library: a second copy would have to be loaded for it.
+//
+// When mpiexec names a layer, a program that asks for libmpi gets an empty library of that name
+// from `layered/`, which needs first the layer and then the real one. So the layer's functions come
+// after those of the program and its tools, and before libmpi's.
 #define _GNU_SOURCE
 #include <link.h>
 #include <linux/limits.h>
@@ -10,7 +14,7 @@
 #include <sys/syscall.h>
 
 #define OWN_NAME "libferry-redirect.so"
-#define NAME_ROOM 24
+#define NAME_ROOM 32
 
 static const struct {
     char asked[NAME_ROOM], given[NAME_ROOM];
@@ -29,6 +33,21 @@ static const struct {
     {"libmpi_abi.so", "libmpi_abi.so.1"},
     {"libmpi_abi.so.1", "libmpi_abi.so.1"},
 };
+
+// For each ABI: its library, the empty one, the two names that this needs, and the layer's
+// variable.
+static const struct {
+    char real[NAME_ROOM], empty[NAME_ROOM], layer[NAME_ROOM], beneath[NAME_ROOM],
+        variable[NAME_ROOM];
+} abis[] = {
+    {"libmpi.so.12", "layered/libmpi.so.12", "ferry-layer", "ferry-beneath", "FERRY_HOST_LAYER="},
+    {"libmpi_abi.so.1", "layered/libmpi_abi.so.1", "ferry-layer-abi", "ferry-beneath-abi",
+     "FERRY_HOST_LAYER_ABI="},
+};
+#define ABIS (sizeof abis / sizeof *abis)
+
+// The file name of each ABI's layer, or nothing.
+static char layers[ABIS][NAME_ROOM];
 
 static const char open_mpi_names[][NAME_ROOM] = {"libmpi.so.20", "libmpi.so.40"};
 
@@ -51,6 +70,17 @@ static const char *after(const char *text, const char *prefix) {
 
 static int same(const char *a, const char *b) { return (a = after(a, b)) && !*a; }
 
+static void copy_name(char *to, const char *name) {
+    for (size_t i = 0; i < NAME_ROOM - 1 && *name; i++)
+        *to++ = *name++;
+    *to = 0;
+}
+
+static char *path_of(const char *name) {
+    copy_name(file_name, name);
+    return path;
+}
+
 static void system_call(long number, long a, long b, long c) {
 #if defined(__x86_64__)
     __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c) : "rcx", "r11", "memory");
@@ -66,9 +96,13 @@ static void system_call(long number, long a, long b, long c) {
 // Finds this library in the list that named it. glibc gives constructors the environment.
 __attribute__((constructor)) static void find_directory(int argc, char **argv, char **variables) {
     (void)argc, (void)argv;
-    const char *list = NULL;
-    while (!list && variables && *variables)
-        list = after(*variables++, "LD_AUDIT=");
+    const char *list = NULL, *layer;
+    for (; variables && *variables; variables++) {
+        list = list ? list : after(*variables, "LD_AUDIT=");
+        for (size_t i = 0; i < ABIS; i++)
+            if ((layer = after(*variables, abis[i].variable)))
+                copy_name(layers[i], layer);
+    }
     for (size_t length = 0; list && *list && length < PATH_MAX && !file_name; list++) {
         path[length] = *list;
         length = *list == ':' ? 0 : length + 1;
@@ -89,10 +123,17 @@ char *la_objsearch(const char *name, uintptr_t *cookie, unsigned stage) {
             base = letter + 1;
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (same(base, names[i].asked)) {
-            for (size_t j = 0; (file_name[j] = names[i].given[j]); j++) {
-            }
-            return path;
+            for (size_t j = 0; j < ABIS; j++)
+                if (*layers[j] && same(names[i].given, abis[j].real))
+                    return path_of(abis[j].empty);
+            return path_of(names[i].given);
         }
+    for (size_t i = 0; i < ABIS; i++) {
+        if (same(name, abis[i].layer))
+            return path_of(layers[i]);
+        if (same(name, abis[i].beneath))
+            return path_of(abis[i].real);
+    }
     for (size_t i = 0; i < sizeof open_mpi_names / sizeof *open_mpi_names; i++)
         if (same(base, open_mpi_names[i])) {
             system_call(SYS_write, 2, (long)open_mpi_message, sizeof open_mpi_message - 1);

@@ -133,6 +133,7 @@ impl Prefix {
             run(self.cargo("build").args(package))?;
         }
         self.install_redirect()?;
+        crate::tools::install(self)?;
         self.copy(&self.built("mpiexec"), "bin/mpiexec")?;
         self.link("bin", "mpiexec", &["mpirun", "mpiexec.ferry"])?;
         self.copy(&self.built("mpicc"), "bin/mpicc")?;

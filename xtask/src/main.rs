@@ -9,6 +9,7 @@ mod fuzz;
 mod packages;
 mod shell;
 mod suite;
+mod tools;
 
 use std::process::ExitCode;
 

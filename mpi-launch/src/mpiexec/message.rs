@@ -40,6 +40,8 @@ pub struct Launch {
     pub host_variables: Vec<OsString>,
     /// Whether to make it run on Ferry if it was built for another library of the same ABI.
     pub redirect: bool,
+    /// `NAME`, to put `lib/libferry-NAME.so` between it and libmpi.
+    pub layer: Option<String>,
     /// For [`mpi_pmi::Facts::announcement`].
     pub description: String,
     pub ranks: Vec<u32>,

@@ -10,21 +10,41 @@ use elf::abi::{DT_RUNPATH, SHT_DYNAMIC};
 use elf::endian::AnyEndian;
 use elf::file::Class;
 
-pub const VARIABLE: &str = "LD_AUDIT";
+use crate::message::Launch;
+
+/// The variables that [`variables`] decides, whatever the launch says of them.
+pub const VARIABLES: [&str; 3] = ["LD_AUDIT", "FERRY_HOST_LAYER", "FERRY_HOST_LAYER_ABI"];
 const LIBRARY: &str = "libferry-redirect.so";
 
-/// The value of [`VARIABLE`] for a program, given the one it would have had.
-pub fn audit_list(program: &Path, wanted: bool, given: Option<&OsStr>) -> Option<OsString> {
-    let others = given.into_iter().flat_map(split_paths).filter(|path| !path.ends_with(LIBRARY));
-    let ours = wanted.then(|| library_for(program)).flatten();
-    let list: Vec<_> = others.chain(ours).collect();
-    join_paths(list).map_or(given.map(Into::into), Some).filter(|list| !list.is_empty())
+/// The installation's libraries.
+fn folder() -> Option<PathBuf> {
+    Some(current_exe().ok()?.parent()?.parent()?.join("lib"))
 }
 
-fn library_for(program: &Path) -> Option<PathBuf> {
-    let folder = current_exe().ok()?.parent()?.parent()?.join("lib");
-    let library = folder.join(LIBRARY);
-    (is_exempt(program, &folder) != Some(true) && library.exists()).then_some(library)
+/// The values of [`VARIABLES`] for a program, or why it cannot have its layer.
+pub fn variables(program: &Path, launch: &Launch) -> Result<Vec<(&'static str, OsString)>, String> {
+    let given = launch.environment.iter().find(|(name, _)| name == VARIABLES[0]);
+    let given = given.map(|(_, list)| list.as_os_str());
+    let folder = folder().unwrap_or_default();
+    let wanted =
+        launch.layer.is_some() || launch.redirect && is_exempt(program, &folder) != Some(true);
+    let ours = Some(folder.join(LIBRARY)).filter(|library| wanted && library.exists());
+    let mut values = vec![audit_list(given, ours)];
+    if let Some(layer) = &launch.layer {
+        let [usual, standard] = ["", "-abi"].map(|abi| format!("libferry-{layer}{abi}.so"));
+        if !folder.join(&usual).exists() {
+            return Err(format!("{} is missing", folder.join(usual).display()));
+        }
+        let standard = if folder.join(&standard).exists() { standard } else { usual.clone() };
+        values.extend([usual, standard].map(|file| Some(file.into())));
+    }
+    Ok(VARIABLES.into_iter().zip(values).filter_map(|(name, value)| Some((name, value?))).collect())
+}
+
+fn audit_list(given: Option<&OsStr>, ours: Option<PathBuf>) -> Option<OsString> {
+    let others = given.into_iter().flat_map(split_paths).filter(|path| !path.ends_with(LIBRARY));
+    let list: Vec<_> = others.chain(ours).collect();
+    join_paths(list).map_or(given.map(Into::into), Some).filter(|list| !list.is_empty())
 }
 
 /// Whether a program cannot load the library, or finds Ferry by itself and need not pay for it.

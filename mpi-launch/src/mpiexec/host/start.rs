@@ -77,16 +77,14 @@ impl<'a> Program<'a> {
         let path = Self::find(launch)?;
         let given =
             launch.environment.iter().map(|(name, value)| (name.as_os_str(), value.as_os_str()));
-        let (audit, given): (Vec<_>, Vec<_>) =
-            given.partition(|(name, _)| *name == redirect::VARIABLE);
-        let audit = redirect::audit_list(path, launch.redirect, audit.first().map(|entry| entry.1));
+        let loader = redirect::variables(path, launch).map_err(|why| Refusal { why, status: 1 })?;
         let from_host = |name| Some(variable(name, std::env::var_os(name)?));
         let environment = given
-            .into_iter()
             .filter(|(name, _)| !OUR_VARIABLES.iter().any(|ours| name == ours))
+            .filter(|(name, _)| !redirect::VARIABLES.iter().any(|ours| name == ours))
             .map(|(name, value)| variable(name, value))
             .chain(launch.host_variables.iter().filter_map(from_host))
-            .chain(audit.map(|list| variable(redirect::VARIABLE, list)));
+            .chain(loader.iter().map(|(name, value)| variable(name, value)));
         Ok(Self {
             launch,
             path: c_string(path.as_os_str().as_bytes())?,

@@ -93,6 +93,8 @@ pub struct Request {
     pub reader: Option<u32>,
     pub label: bool,
     pub no_redirect: bool,
+    /// `NAME`, to put `lib/libferry-NAME.so` between the programs and libmpi.
+    pub layer: Option<&'static str>,
     pub timeout: Option<Duration>,
     pub grace: Duration,
     pub host_timeout: Duration,

@@ -40,6 +40,7 @@ pub struct Origin {
     environment: Vec<(OsString, OsString)>,
     variables: Variables,
     redirect: bool,
+    layer: Option<&'static str>,
 }
 
 impl Origin {
@@ -49,6 +50,7 @@ impl Origin {
             environment: env::vars_os().collect(),
             variables: request.variables.clone(),
             redirect: !request.no_redirect,
+            layer: request.layer,
         })
     }
 
@@ -99,6 +101,7 @@ impl Origin {
             environment,
             host_variables,
             redirect: self.redirect,
+            layer: self.layer.map(Into::into),
             description,
             ranks,
         }

@@ -1,0 +1,27 @@
+//! Installs the libraries that only a tool loads.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::dist::Prefix;
+use crate::shell::run;
+
+pub fn install(prefix: &Prefix) -> Result<()> {
+    // `mpi-launch/redirect/redirect.c` gives the names that these need their meaning.
+    for (soname, abi) in [("libmpi.so.12", ""), ("libmpi_abi.so.1", "-abi")] {
+        let layer = empty_library(prefix, &format!("ferry-layer{abi}"), &[])?;
+        let beneath = empty_library(prefix, &format!("ferry-beneath{abi}"), &[])?;
+        let layered = empty_library(prefix, soname, &[layer, beneath])?;
+        prefix.copy(&layered, &format!("lib/layered/{soname}"))?;
+    }
+    Ok(())
+}
+
+fn empty_library(prefix: &Prefix, soname: &str, needs: &[PathBuf]) -> Result<PathBuf> {
+    let (built, mut link) = (prefix.built(&format!("empty-{soname}")), Command::new("cc"));
+    link.args(["-shared", "-nostdlib", &format!("-Wl,-soname,{soname},--no-as-needed")]);
+    run(link.args(needs).args(["-xc", "/dev/null", "-o"]).arg(&built))?;
+    Ok(built)
+}
