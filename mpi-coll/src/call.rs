@@ -116,6 +116,9 @@ impl<'a, T: Team> Call<'a, T> {
             return self.mismatch.set(Some(mismatch));
         }
         let now = coarse_ms();
+        if patience.probes > 0 {
+            *ledger.awaited.lock() = Some((self.record.context, peer.endpoint(self.team), now));
+        }
         if ledger.patience_ms == 0 || now < patience.due_ms {
             return;
         }
@@ -131,7 +134,7 @@ impl<'a, T: Team> Call<'a, T> {
 }
 
 /// A clock that costs a few nanoseconds and ticks every few milliseconds.
-fn coarse_ms() -> u64 {
+pub(crate) fn coarse_ms() -> u64 {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is to a `timespec`.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, &mut now) };

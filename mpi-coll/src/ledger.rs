@@ -47,6 +47,8 @@ pub struct Ledger {
     /// Each shared-memory area holds a clone.
     areas: Arc<()>,
     most_areas: usize,
+    /// What a collective that has waited long was last seen to wait for, and when.
+    pub(crate) awaited: BiasedLock<Option<(ContextId, Endpoint, u64)>>,
     pub(crate) patience_ms: u64,
     pub(crate) warm_up: u32,
 }
@@ -130,6 +132,7 @@ impl Ledger {
             lanes: Default::default(),
             reports: AtomicU32::new(0),
             areas: Arc::new(()),
+            awaited: BiasedLock::new(None),
             most_areas: AREAS.get(settings)?,
             patience_ms: PATIENCE.get(settings)?.min(u32::MAX as usize) as u64,
             warm_up: WARM_UP.get(settings)?.try_into().unwrap_or(u32::MAX),
@@ -138,6 +141,13 @@ impl Ledger {
         device
             .serve(Service::COLLECTIVE, Arc::new(move |device, probe| served.hear(device, probe)));
         Ok(ledger)
+    }
+
+    /// The context of a collective that has waited long, and the rank that it waits for. Only a
+    /// thread that has just made progress is sure to be told.
+    pub fn awaited(&self) -> Option<(ContextId, Endpoint)> {
+        let (context, peer, seen_ms) = (*self.awaited.lock())?;
+        (crate::call::coarse_ms() <= seen_ms + 50).then_some((context, peer))
     }
 
     /// Reports a mismatch that no recent call could see. Call it after the last barrier.

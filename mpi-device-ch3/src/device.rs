@@ -392,6 +392,7 @@ impl Device for Ch3 {
     }
 
     fn close(&self) {
+        self.end_surveys();
         self.helper.stop(self);
         self.peers.network.close();
         self.tasks.clear();

@@ -24,10 +24,13 @@ mod send;
 mod shortcut;
 mod staging;
 mod stall;
+mod survey;
 mod tasks;
 
 pub use device::Ch3;
+pub use helper::without_signals;
 pub use matching::Matcher;
 pub use mpi_netmod_tcp::SETTINGS as TCP_SETTINGS;
 pub use open::SETTINGS;
-pub use stall::{Stall, Waiting};
+pub use stall::Stall;
+pub use survey::{Queue, Waiting};

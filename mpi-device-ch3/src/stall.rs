@@ -6,8 +6,6 @@
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use mpi_adi::{Endpoint, Pattern};
-
 use crate::Ch3;
 use crate::operation::Stage;
 
@@ -29,21 +27,15 @@ pub struct Stall {
     pub balance: u64,
 }
 
-/// An entry of a rank's queues.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Waiting {
-    /// A receive that nothing has matched, and its source unless any will do.
-    Receive(Option<Endpoint>, Pattern),
-    /// A send that waits for its receiver.
-    Send(Endpoint, Pattern),
-    /// A message that no receive has matched.
-    Unexpected(Endpoint, Pattern),
-}
+type Question = fn(&Ch3);
 
 #[derive(Default)]
 pub struct Stalls {
     observer: OnceLock<fn(&Ch3, Stall)>,
     census: Mutex<Census>,
+    question: Mutex<Option<Question>>,
+    /// Whether the device has closed. It is held while a survey polls.
+    pub closed: Mutex<bool>,
 }
 
 /// The threads that have stalled since the bell last rang.
@@ -55,6 +47,10 @@ struct Census {
 }
 
 impl Stalls {
+    fn question(&self) -> MutexGuard<'_, Option<Question>> {
+        self.question.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn census(&self) -> MutexGuard<'_, Census> {
         self.census.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -72,6 +68,8 @@ impl<'a> Vigil<'a> {
     /// Call it before each nap, with the ticket of the sleep.
     #[cold]
     pub fn keep(vigil: &mut Option<Self>, device: &'a Ch3, ticket: u32) {
+        let question = device.stalls.question().take();
+        question.into_iter().for_each(|question| question(device));
         let Some(observer) = device.stalls.observer.get() else { return };
         let (now, interval) =
             (Instant::now(), INTERVAL.max(INTERVAL_PER_RANK * device.peers.hosts.len() as u32));
@@ -135,23 +133,16 @@ impl Ch3 {
         self.stalls.observer.get_or_init(|| observer);
     }
 
-    /// Shows each entry of the queues to `each`, which must not call the device.
-    pub fn inspect_queues(&self, mut each: impl FnMut(Waiting)) {
-        for lane in &self.lanes {
-            let lane = lane.lock();
-            let (matcher, operations) = (&lane.protocol.matcher, &lane.protocol.operations);
-            for (pattern, slot) in matcher.posted() {
-                each(Waiting::Receive(pattern.source().map(|_| operations[*slot].peer), pattern));
+    /// Has `question` called by some thread that sleeps in a wait. `false` if none has taken it
+    /// within a quarter of a second, in which every sleeper looks up twice.
+    pub fn ask_a_waiter(&self, question: fn(&Ch3)) -> bool {
+        *self.stalls.question() = Some(question);
+        for _ in 0..25 {
+            std::thread::sleep(Duration::from_millis(10));
+            if self.stalls.question().is_none() {
+                break;
             }
-            for send in operations
-                .iter()
-                .filter(|send| matches!(send.stage, Stage::Queued(_) | Stage::Unanswered))
-            {
-                each(Waiting::Send(send.peer, Pattern::exactly(&send.result.envelope)));
-            }
-            matcher
-                .unexpected()
-                .for_each(|(key, arrival)| each(Waiting::Unexpected(arrival.from, key)));
         }
+        self.stalls.question().take().is_none()
     }
 }

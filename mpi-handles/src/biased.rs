@@ -237,6 +237,12 @@ fn membarrier(command: libc::c_int) -> bool {
     unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
 }
 
+/// Readies the process for [`BiasedLock`]s. Without this the first lock to need it does so, which
+/// takes the kernel milliseconds once the process has a second thread.
+pub fn prepare_locks() {
+    can_revoke();
+}
+
 fn can_revoke() -> bool {
     static REGISTERED: OnceLock<bool> = OnceLock::new();
     *REGISTERED.get_or_init(|| membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED))

@@ -3,6 +3,7 @@
 mod client;
 mod error;
 mod facts;
+mod inquiries;
 mod mapping;
 mod names;
 mod secret;
@@ -15,6 +16,7 @@ mod wire;
 pub use client::Client;
 pub use error::{Error, Result};
 pub use facts::Facts;
+pub use inquiries::Inquiries;
 pub use mapping::Mapping;
 pub use names::{NameAction, NameRequest, NameStore};
 pub use secret::Secret;

@@ -78,6 +78,8 @@ pub enum Event {
     Stall(Stall),
     /// What a stalled rank waits for.
     View(View),
+    /// The rank's answer to an [inquiry](crate::Inquiries).
+    Status(View),
     /// The rank broke the protocol; all else that it sends is ignored.
     Violation(Error),
 }
@@ -206,6 +208,7 @@ impl Server {
             }
             "ferry_stall" => Event::Stall(Stall::decode(line)?),
             "ferry_view" => Event::View(View::decode(line)?),
+            "ferry_status" => Event::Status(View::decode(line)?),
             "abort" => Event::Abort(line.number("exitcode").unwrap_or(1)),
             _ => Event::Name(NameRequest::decode(line)?),
         };

@@ -1,4 +1,4 @@
-//! Ferry's own commands, by which a rank that has waited long tells the launcher so.
+//! Ferry's own commands, by which a rank tells the launcher that it waits, and for what.
 
 use crate::wire::{Line, escape, unescape};
 use crate::{Error, Result};
@@ -23,6 +23,10 @@ pub enum Queue {
     Sends,
     /// Messages that no receive has matched.
     Unexpected,
+    /// What a blocking probe looks for.
+    Probe,
+    /// The rank that a collective waits to hear from.
+    Collective,
 }
 
 /// A message or a receive that waits.
@@ -36,17 +40,28 @@ pub struct Item {
     pub tag: Option<u32>,
     /// What to call its communicator.
     pub comm: String,
+    /// The length of a message, or the room of a receive.
+    pub bytes: u64,
+    /// Whether it is a standard send that waits only because the job is being checked.
+    pub unbuffered: bool,
 }
 
-/// What a stalled rank is waiting for.
+impl Item {
+    /// The peer that stands for any process of another job.
+    pub const STRANGER: u32 = u32::MAX;
+}
+
+/// What a rank is waiting for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct View {
-    /// The MPI function that it is in.
+    /// The MPI function that it waits in, or nothing.
     pub call: String,
     /// The file and line of the call, or nothing.
     pub place: String,
     /// The oldest entries of its queues.
     pub items: Vec<Item>,
+    /// How many more posted receives, sends and unexpected messages it has.
+    pub left_out: [u64; 3],
 }
 
 impl Stall {
@@ -69,24 +84,23 @@ impl Stall {
     }
 }
 
-const QUEUES: [(Queue, &str); 3] =
-    [(Queue::Posted, "posted"), (Queue::Sends, "sends"), (Queue::Unexpected, "unexpected")];
+const QUEUES: [Queue; 5] =
+    [Queue::Posted, Queue::Sends, Queue::Unexpected, Queue::Probe, Queue::Collective];
 
 impl View {
     /// It has no reply.
-    pub(crate) fn request(&self) -> String {
+    pub(crate) fn request(&self, command: &str) -> String {
         let number = |number: Option<u32>| number.map_or("any".into(), |number| number.to_string());
         let item = |item: &Item| {
-            let (peer, tag) = (number(item.peer), number(item.tag));
-            format!(
-                "{},{peer},{tag},{};",
-                QUEUES[item.queue as usize].1,
-                escape(item.comm.as_bytes())
-            )
+            let (queue, peer, tag) = (item.queue as u8, number(item.peer), number(item.tag));
+            let comm = escape(item.comm.as_bytes());
+            format!("{queue},{peer},{tag},{comm},{},{};", item.bytes, item.unbuffered)
         };
         let (call, place) = (escape(self.call.as_bytes()), escape(self.place.as_bytes()));
+        let [posted, sends, unexpected] = self.left_out;
         format!(
-            "cmd=ferry_view call={call} place={place} items={}\n",
+            "cmd={command} call={call} place={place} posted={posted} sends={sends} \
+             unexpected={unexpected} items={}\n",
             self.items.iter().map(item).collect::<String>()
         )
     }
@@ -96,15 +110,27 @@ impl View {
         let number =
             |word: &str| if word == "any" { Some(None) } else { word.parse().ok().map(Some) };
         let item = |fields: &str| {
-            let [queue, peer, tag, comm] = *fields.split(',').collect::<Vec<_>>() else {
+            let [queue, peer, tag, comm, bytes, unbuffered] =
+                *fields.split(',').collect::<Vec<_>>()
+            else {
                 return None;
             };
-            let queue = QUEUES.iter().find(|known| known.1 == queue)?.0;
-            Some(Item { queue, peer: number(peer)?, tag: number(tag)?, comm: text(comm) })
+            Some(Item {
+                queue: *QUEUES.get(queue.parse::<usize>().ok()?)?,
+                peer: number(peer)?,
+                tag: number(tag)?,
+                comm: text(comm),
+                bytes: bytes.parse().ok()?,
+                unbuffered: unbuffered.parse().ok()?,
+            })
         };
         let items: Option<_> = line.word("items")?.split_terminator(';').map(item).collect();
-        let items = items.ok_or_else(|| -> Error { line.lacks("items") })?;
-        Ok(Self { call: text(line.word("call")?), place: text(line.word("place")?), items })
+        Ok(Self {
+            call: text(line.word("call")?),
+            place: text(line.word("place")?),
+            items: items.ok_or_else(|| -> Error { line.lacks("items") })?,
+            left_out: [line.number("posted")?, line.number("sends")?, line.number("unexpected")?],
+        })
     }
 }
 
@@ -114,16 +140,21 @@ mod tests {
 
     #[test]
     fn a_view_survives_any_names() {
-        let item = |queue, peer| Item { queue, peer, tag: Some(7), comm: "a, b; c=d\n".into() };
-        let items = vec![
-            item(Queue::Posted, None),
-            item(Queue::Sends, Some(3)),
-            item(Queue::Unexpected, Some(0)),
-        ];
-        for view in
-            [View::default(), View { call: "MPI_Recv".into(), place: "my file.c:3".into(), items }]
-        {
-            assert_eq!(View::decode(&Line::new(view.request().as_bytes())).unwrap(), view);
+        let item = |queue| {
+            let (peer, comm) = (Some(3).filter(|_| queue != Queue::Posted), "a, b; c=d\n".into());
+            Item {
+                queue,
+                peer,
+                tag: Some(7),
+                comm,
+                bytes: 1 << 40,
+                unbuffered: queue == Queue::Sends,
+            }
+        };
+        let (call, place) = ("MPI_Recv".into(), "my file.c:3".into());
+        let full = View { call, place, items: QUEUES.map(item).into(), left_out: [1, 2, 3] };
+        for view in [View::default(), full] {
+            assert_eq!(View::decode(&Line::new(view.request("x").as_bytes())).unwrap(), view);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use mpi_device_ch3::Waiting;
+use mpi_device_ch3::Queue;
 
 use super::{COMMS, DATATYPES, GROUPS, process};
 
@@ -36,24 +36,20 @@ pub fn all() -> impl Iterator<Item = Counter> {
         level("datatypes", "Derived datatypes that have not been freed", || {
             DATATYPES.handles().len() as u64
         }),
-        level("posted_receives", "Receives that no message has matched", || {
-            queued(|entry| matches!(entry, Waiting::Receive(..)))
-        }),
+        level("posted_receives", "Receives that no message has matched", || queued(Queue::Posted)),
         level("unexpected_messages", "Messages that no receive has matched", || {
-            queued(|entry| matches!(entry, Waiting::Unexpected(..)))
+            queued(Queue::Unexpected)
         }),
-        level("waiting_sends", "Sends that wait for their receivers", || {
-            queued(|entry| matches!(entry, Waiting::Send(..)))
-        }),
+        level("waiting_sends", "Sends that wait for their receivers", || queued(Queue::Sends)),
         total("errors", "Errors given to an error handler", || ERRORS.load(Relaxed)),
     ]
     .into_iter()
 }
 
-fn queued(counts: fn(Waiting) -> bool) -> u64 {
+fn queued(queue: Queue) -> u64 {
     let mut total = 0;
     if let Ok(process) = process() {
-        process.device().inspect_queues(|entry| total += u64::from(counts(entry)));
+        process.device().inspect_queues(|entry| total += u64::from(entry.queue == queue));
     }
     total
 }

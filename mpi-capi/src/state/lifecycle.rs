@@ -146,8 +146,10 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
         false => settings.with("FERRY_HOST_MEMORY_FD", "auto"),
     };
     let bootstrap: Arc<dyn Bootstrap> = launcher.clone();
+    mpi_handles::prepare_locks();
     let device = device::open(bootstrap.clone(), &settings, thread_level)?;
     super::stalls::watch(&device, &settings)?;
+    super::inquiries::listen(&device, &settings)?;
     Process::new(device, Startup { bootstrap, settings, thread_level })
 }
 
@@ -155,6 +157,7 @@ fn leave(ending: &mut Ending) -> Result<()> {
     *ending = Ending::Over;
     let reported = RANK.get().map_or(Ok(()), |rank| super::leaks::report(&rank.process));
     let audited = RANK.get().map_or(Ok(()), |rank| rank.process.finalize());
+    super::inquiries::stop();
     LAUNCHER.get().map_or(Ok(()), |launcher| Ok(launcher.finalize()?)).and(audited).and(reported)
 }
 

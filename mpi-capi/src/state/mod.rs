@@ -7,6 +7,7 @@ mod datatypes;
 mod device;
 mod files;
 mod handlers;
+mod inquiries;
 mod launch_info;
 mod leaks;
 mod lifecycle;
@@ -18,6 +19,7 @@ pub mod settings;
 mod stalls;
 mod threadcomms;
 mod twin;
+mod view;
 mod windows;
 
 pub use attributes::*;
@@ -31,6 +33,7 @@ pub use parent::*;
 pub use pools::*;
 pub use requests::*;
 pub use threadcomms::*;
+pub use view::note_probe;
 pub use windows::*;
 
 pub type Device = device::Chosen;
@@ -41,5 +44,6 @@ pub type Session = mpi_core::Session<Device>;
 const HANDLE_SETTINGS: &[mpi_adi::Declaration] = &[
     INITIAL_ERRHANDLER.declaration,
     leaks::REPORT_LEAKS.declaration,
+    inquiries::STATUS.declaration,
     stalls::DETECT_DEADLOCK.declaration,
 ];

@@ -1,6 +1,7 @@
 //! `mpiexec`: starts the ranks of a job and sees them to their end.
 
 mod agent;
+mod control;
 mod host;
 mod link;
 mod message;
@@ -28,6 +29,7 @@ fn run() -> Result<u8> {
     match request.mode {
         Mode::Run | Mode::ServeParent => supervisor::run(request),
         Mode::Agent => agent::run().map(|()| 0),
+        Mode::Status(pid) => print(control::ask(pid, "status")?),
         Mode::Help => print(request::help()),
         Mode::ManPage => print(request::man_page()),
         Mode::Version => print(format!("mpiexec (Ferry MPI) {}\n", env!("CARGO_PKG_VERSION"))),

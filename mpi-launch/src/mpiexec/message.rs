@@ -80,6 +80,8 @@ pub enum Order {
     Input(Vec<u8>),
     /// Signal the ranks of one job, or of all.
     Signal(Option<u32>, i32),
+    /// Have every rank say what it is doing.
+    Inquire,
     /// Stop or resume reading the ranks' output.
     Throttle(bool),
     /// All is over. After a success, what ranks left running in the background may stay.

@@ -183,9 +183,15 @@ impl Client {
             return Ok(());
         };
         if connection.demand(stall.request(), "ferry_stall_result")?.number("describe")? {
-            connection.tell(&view().request())?;
+            connection.tell(&view().request("ferry_view"))?;
         }
         Ok(())
+    }
+
+    /// Answers an [inquiry](crate::Inquiries) of Ferry's `mpiexec`.
+    pub fn report_status(&self, view: &View) -> Result<()> {
+        let connection = self.connection().filter(|connection| connection.ours);
+        connection.map_or(Ok(()), |connection| connection.tell(&view.request("ferry_status")))
     }
 
     /// Tells the launcher that this rank may exit. Without it, the rank's exit fails the job.

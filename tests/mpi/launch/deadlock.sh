@@ -16,6 +16,15 @@ aside ends 1 'deadlock*rank 0: in MPI_Send*sending to rank 1 (tag 0, MPI_COMM_WO
     mpiexec -launcher fork -hosts a,b -n 2 ./stalls both-send
 aside ends 1 'deadlock*rank 0: in MPI_Recv*from any rank*ranks 1-3: in MPI_Finalize' \
     mpiexec -n 4 ./stalls left-behind
+aside ends 1 'deadlock*ranks 0-3: in MPI_Recv*from own rank+1 (*rank 4: *from rank 0*cycle' \
+    mpiexec -launcher fork -hosts a,b -n 5 ./stalls ring
+aside ends 1 'deadlock*rank 0: in MPI_Barrier*on MPI_COMM_WORLD*rank 1: in MPI_Probe*from rank 0 (tag 2, *cycle*near miss: rank 0 sent tag 3' \
+    mpiexec -n 2 ./stalls probe
+aside ends 1 'deadlock*rank 0: *receiving from rank 1*receiving from rank 1' mpiexec -n 2 ./stalls all-threads
+aside prints $'finished\nfinished' mpiexec -n 2 ./stalls parent
+aside prints finished mpiexec -n 2 ./stalls server 2>port
+eventually test -s port
+PORT=$(<port) aside prints finished mpiexec -n 1 ./stalls client
 aside prints finished mpiexec -n 2 ./stalls slow-rank
 aside prints finished mpiexec -n 2 ./stalls stopped-rank
 aside ends 0 'has stood still*rank 1: in MPI_Recv*finished' mpiexec -n 2 ./stalls late-thread

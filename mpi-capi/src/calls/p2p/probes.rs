@@ -14,6 +14,7 @@ pub fn probe(
     comm: &Comm,
     status: Option<&mut Status>,
 ) -> Result<()> {
+    state::note_probe(comm, source, tag);
     comm.probe(source, tag).map(|found| store_status(status, found))
 }
 
@@ -32,6 +33,7 @@ pub fn mprobe(
     comm: &Comm,
     status: Option<&mut Status>,
 ) -> Result<Message> {
+    state::note_probe(comm, source, tag);
     let (message, found) = comm.claim(source, tag)?;
     store_status(status, found);
     Ok(message)

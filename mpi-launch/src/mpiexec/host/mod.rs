@@ -13,6 +13,7 @@ use std::io::{PipeReader, PipeWriter, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
+use nix::sys::eventfd::EventFd;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, gethostname, getpgid};
 
@@ -42,6 +43,8 @@ struct Rank {
 struct Group {
     id: Option<Pid>,
     lifeline: Lifeline,
+    /// See [`mpi_pmi::Inquiries`].
+    inquiries: EventFd,
 }
 
 /// Dropping it kills the ranks.
@@ -115,6 +118,8 @@ impl Host {
             Order::Signal(job, number) => {
                 Signal::try_from(number).into_iter().for_each(|signal| self.signal(job, signal))
             }
+            // The count cannot overflow.
+            Order::Inquire => self.groups.values().for_each(|group| _ = group.inquiries.write(1)),
             Order::Throttle(throttled) => self.throttled = throttled,
             Order::Finish { success: true } => {
                 self.groups.values().for_each(|group| group.lifeline.untie())

@@ -9,9 +9,10 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
-use mpi_pmi::Facts;
+use mpi_pmi::{Facts, Inquiries};
 use nix::errno::Errno;
 use nix::sched::CpuSet;
+use nix::sys::eventfd::{EfdFlags, EventFd};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{AccessFlags, access};
@@ -28,7 +29,7 @@ const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
 /// What ranks learn from us alone, whatever an outer job has left in the environment.
-const OUR_VARIABLES: [&str; 9] = [
+const OUR_VARIABLES: [&str; 10] = [
     "PMI_FD",
     "PMI_RANK",
     "PMI_SIZE",
@@ -38,6 +39,7 @@ const OUR_VARIABLES: [&str; 9] = [
     "MPI_LOCALNRANKS",
     "FERRY_HOST_MEMORY_FD",
     "FERRY_HOST_CPUS",
+    Inquiries::VARIABLE,
 ];
 
 impl From<io::Error> for Refusal {
@@ -145,7 +147,8 @@ impl Host {
             cpus: start.binding.plan(count),
             file_limits: self.raise_file_limit()?,
         };
-        self.groups.insert(start.job, Group { id: None, lifeline: Lifeline::new()? });
+        let inquiries = EventFd::from_flags(EfdFlags::EFD_CLOEXEC).map_err(io::Error::from)?;
+        self.groups.insert(start.job, Group { id: None, lifeline: Lifeline::new()?, inquiries });
         let ranks = programs
             .iter()
             .flat_map(|program| program.launch.ranks.iter().map(move |&rank| (program, rank)));
@@ -206,6 +209,7 @@ impl Host {
             shared.count.to_string(),
             memory.as_raw_fd().to_string(),
             usable_cpus().to_string(),
+            self.groups[&start.job].inquiries.as_raw_fd().to_string(),
         ];
         let own: Vec<_> = OUR_VARIABLES
             .iter()
@@ -220,7 +224,12 @@ impl Host {
             environment: [&program.environment, &own],
             directory: &program.directory,
             streams: [their_stdin, their_stdout.as_fd(), their_stderr.as_fd()],
-            inherited: &[their_pmi.as_fd(), memory.as_fd(), group.lifeline.end()],
+            inherited: &[
+                their_pmi.as_fd(),
+                memory.as_fd(),
+                group.lifeline.end(),
+                group.inquiries.as_fd(),
+            ],
             group: group.id,
             cpus: cpus.map(|cpus| cpu_set(cpus)),
             file_limits: shared.file_limits,

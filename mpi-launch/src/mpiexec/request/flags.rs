@@ -100,7 +100,7 @@ pub(super) const FLAGS: &[(&str, &[Flag])] = &[
             let rank = (text != "none").then(|| text.parse()).transpose();
             set(&mut p.request.reader, rank.ok().with_context(|| format!("{text:?} is neither a rank nor none"))?)
         }),
-        flag("timeout", "SECONDS", "End the job after this time, with status 124.", |p| {
+        flag("timeout", "SECONDS", "After this time, show what each rank is doing and end the job with status 124.", |p| {
             // Scripts for MPICH write -1 or 0 for no limit.
             p.words.front_mut().into_iter().filter(|word| *word == "-1").for_each(|word| *word = "0".into());
             seconds(p).map(|time| p.request.timeout = Some(time).filter(|time| !time.is_zero()))
@@ -112,6 +112,13 @@ pub(super) const FLAGS: &[(&str, &[Flag])] = &[
             p.request.host_timeout = seconds(p)?;
             ensure!(p.request.host_timeout.as_secs() >= 1, "it must be at least 1");
             Ok(())
+        }),
+    ]),
+    ("Finding faults", &[
+        flag("status", "PID", "Show what each rank of a running mpiexec waits for, with its pending sends, posted receives and unexpected messages.", |p| {
+            let text = p.text()?;
+            let pid = text.parse().ok().with_context(|| format!("{text:?} is not a process id"))?;
+            set(&mut p.request.mode, Mode::Status(pid))
         }),
     ]),
     ("Other", &[

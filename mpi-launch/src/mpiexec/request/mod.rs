@@ -30,6 +30,8 @@ pub enum Mode {
     /// Spawn jobs for the rank that started this process, whose socket is standard input.
     ServeParent,
     Agent,
+    /// Show what the ranks of the `mpiexec` with this process id are doing.
+    Status(u32),
     Help,
     ManPage,
     Version,

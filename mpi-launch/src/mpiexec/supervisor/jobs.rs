@@ -20,9 +20,10 @@ use crate::message::{Exit, Input, Order, Peer, Refusal, Report, Start};
 use crate::request::Section;
 
 pub struct Job {
-    server: Server,
+    pub server: Server,
     /// The site of each rank.
-    sites: Vec<usize>,
+    pub sites: Vec<usize>,
+    pub exited: BTreeSet<u32>,
     /// The sites that have yet to answer the order to start.
     starting: BTreeSet<usize>,
     /// For each site that has any, how many ranks have not ended.
@@ -46,6 +47,7 @@ impl Job {
             stalls: Watch::new(sites.len(), Instant::now()),
             server,
             sites,
+            exited: BTreeSet::new(),
             starting,
             running,
             spawner,
@@ -260,6 +262,7 @@ impl Supervisor {
                     self.reply(peer, Stall::reply(describe));
                 }
                 Event::View(view) => self.take_view(peer, view),
+                Event::Status(view) => self.take_status(peer, view),
                 Event::Violation(error) => {
                     self.blame(peer, Cause::Surrender, 1, &format!("made a {error}"))
                 }
@@ -289,6 +292,7 @@ impl Supervisor {
     pub(super) fn exited(&mut self, peer: Peer, exit: Exit) {
         let job = self.job(peer.job);
         job.count_ended(job.sites[peer.rank as usize], 1);
+        job.exited.insert(peer.rank);
         match (exit, job.server.stage(peer.rank)) {
             _ if job.abandoned => {}
             (Exit::Status(status), Stage::Finalized) => self.ending.note(status),
@@ -365,6 +369,6 @@ impl Supervisor {
     }
 }
 
-fn of_job(id: u32) -> String {
+pub(super) fn of_job(id: u32) -> String {
     if id == 0 { String::new() } else { format!(" of spawned job {id}") }
 }

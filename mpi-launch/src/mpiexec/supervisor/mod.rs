@@ -10,6 +10,7 @@ mod placement;
 mod recipe;
 mod sites;
 mod stalls;
+mod status;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{ErrorKind, IsTerminal, stdin};
@@ -27,6 +28,8 @@ use self::parent::Parent;
 use self::placement::Dealer;
 use self::recipe::Origin;
 use self::sites::{News, Sites};
+use self::status::Inquiry;
+use crate::control::Control;
 use crate::message::{Exit, Order, Peer, Stream};
 use crate::poller::Poller;
 use crate::request::{Mode, Request};
@@ -58,6 +61,8 @@ struct Supervisor {
     /// Whether we have stopped waiting for ranks, and for whoever reads our output.
     abandoned: bool,
     time_limit: Option<Instant>,
+    control: Control,
+    inquiry: Option<Inquiry>,
     signals: Signals,
     poller: Poller,
 }
@@ -85,6 +90,8 @@ pub fn run(mut request: Request) -> Result<u8> {
         ending: Ending::default(),
         abandoned: false,
         time_limit: request.timeout.map(|timeout| Instant::now() + timeout),
+        control: Control::open(),
+        inquiry: None,
         signals: Signals::catch()?,
         poller: Poller::default(),
         request,
@@ -164,13 +171,9 @@ impl Supervisor {
     fn keep_time(&mut self) {
         let now = Instant::now();
         if self.time_limit.take_if(|limit| *limit <= now).is_some() {
-            let seconds = self.request.timeout.unwrap_or_default().as_secs_f64();
-            self.fail(
-                Cause::Outside,
-                TIMED_OUT,
-                &format!("the job has reached its time limit of {seconds} s"),
-            );
+            self.time_out();
         }
+        self.conclude_inquiry(now);
         while let Some(step) = self.ending.next_step(now) {
             match step {
                 Step::Send(signal) => {
@@ -197,6 +200,8 @@ impl Supervisor {
         self.output.watch(poller);
         self.input.iter().for_each(|input| input.watch(poller));
         self.parent.iter().for_each(|parent| parent.watch(poller));
+        self.control.watch(poller);
+        poller.wake_at(self.inquiry.as_ref().map(|inquiry| inquiry.deadline));
         poller.wake_at(self.time_limit);
         poller.wake_at(self.ending.deadline());
         poller.wait().context("cannot wait for the ranks")?;
@@ -214,6 +219,12 @@ impl Supervisor {
             }
             Some(bytes) => self.converse(PARENT, &bytes),
             None => {}
+        }
+        for (caller, request) in self.control.collect(&self.poller) {
+            match request.as_str() {
+                "status" => self.show_status(caller),
+                _ => self.control.answer(caller, Err("the job's mpiexec is of another version")),
+            }
         }
         for happening in self.signals.collect(&self.poller) {
             match happening {

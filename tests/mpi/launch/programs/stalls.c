@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -40,9 +41,38 @@ static void stop_rank(void) {
     receive(1, 0);
 }
 
+static void *receive_aside(void *unused) {
+    receive(1 - rank, 1);
+    return unused;
+}
+
+// Every rank of the job waits, for a client of its port or for the child that it has spawned.
+static void await_other_job(const char *name, char *program) {
+    char port[MPI_MAX_PORT_NAME], *arguments[] = {"child", NULL};
+    MPI_Comm other;
+    if (strcmp(name, "server") == 0) {
+        if (rank == 0) {
+            MPI_Open_port(MPI_INFO_NULL, port);
+            fprintf(stderr, "%s\n", port);
+        }
+        MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other);
+    } else if (strcmp(name, "client") == 0) {
+        sleep(5);
+        MPI_Comm_connect(getenv("PORT"), MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other);
+    } else if (strcmp(name, "parent") == 0) {
+        MPI_Comm_spawn(program, arguments, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other,
+                       MPI_ERRCODES_IGNORE);
+    } else {
+        MPI_Comm_get_parent(&other);
+        sleep(5);
+    }
+    MPI_Barrier(other);
+    MPI_Comm_disconnect(&other);
+}
+
 int main(int argc, char **argv) {
     const char *name = argv[argc - 1];
-    int threads = strcmp(name, "late-thread") == 0, provided;
+    int threads = strstr(name, "thread") != NULL, provided;
     MPI_Init_thread(NULL, NULL, threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (strcmp(name, "wrong-tag") == 0) {
@@ -54,6 +84,19 @@ int main(int argc, char **argv) {
     } else if (strcmp(name, "left-behind") == 0) {
         if (rank == 0)
             receive(MPI_ANY_SOURCE, 0);
+    } else if (strcmp(name, "ring") == 0) {
+        receive((rank + 1) % 5, 0);
+    } else if (strcmp(name, "probe") == 0) {
+        if (rank == 1)
+            MPI_Probe(0, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        send(1, 3);
+        MPI_Barrier(MPI_COMM_WORLD);
+    } else if (strcmp(name, "all-threads") == 0) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, receive_aside, NULL);
+        receive(1 - rank, 0);
+    } else if (strstr("server client parent child", name)) {
+        await_other_job(name, argv[0]);
     } else if (strcmp(name, "slow-rank") == 0) {
         if (rank == 1)
             sleep(5);
