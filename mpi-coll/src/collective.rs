@@ -64,6 +64,25 @@ impl Kind {
         !self.is_rooted() && !matches!(self, Kind::Scan | Kind::Exscan) && !self.is_neighbourly()
     }
 
+    /// Whether its blocks are all alike, and each goes whole to the ranks that want it.
+    #[inline(always)]
+    pub(crate) const fn is_plain(self) -> bool {
+        use Kind::*;
+        matches!(
+            self,
+            Barrier
+                | Bcast
+                | Gather
+                | Scatter
+                | Allgather
+                | Alltoall
+                | Reduce
+                | Allreduce
+                | Scan
+                | Exscan
+        )
+    }
+
     /// Whether it follows a topology.
     #[inline(always)]
     pub const fn is_neighbourly(self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mpi_adi::{Buffer, Result, error};
+use mpi_adi::{Buffer, Error, Result, error};
 use mpi_dataloop::{Class, Datatype, Predefined};
 use mpi_op::{Element, Kernel, Op};
 
@@ -26,20 +26,17 @@ impl Operator {
     /// A predefined operation, on a datatype whose data is all of one type that it allows.
     #[inline(always)]
     pub fn predefined(op: Op, datatype: &Datatype) -> Result<Self> {
-        let element = datatype.element().and_then(element_of);
-        let found = element.and_then(|element| Some((Kernel::packed(op, element)?, element)));
-        match found {
-            Some((kernel, element)) if !matches!(op, Op::Replace | Op::NoOp) => {
-                use Element::*;
-                let integer = matches!(element, I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | Byte);
-                Ok(Self(Method::Kernel { kernel, exact: integer }))
-            }
-            Some(_) => Err(error!(Op, "{} is only for one-sided communication", op.name())),
-            None => {
-                let name = datatype.named().map_or("this datatype", Predefined::name);
-                Err(error!(Op, "{} is not defined for {name}", op.name()))
-            }
-        }
+        let found = datatype.element().and_then(|named| Self::on_named(op, named));
+        found.ok_or_else(|| refused(op, datatype))
+    }
+
+    /// A predefined operation, if it can reduce this predefined datatype.
+    #[inline(always)]
+    pub fn on_named(op: Op, named: Predefined) -> Option<Self> {
+        use Element::*;
+        let element = element_of(named).filter(|_| !matches!(op, Op::Replace | Op::NoOp))?;
+        let exact = matches!(element, I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | Byte);
+        Some(Self(Method::Kernel { kernel: Kernel::packed(op, element)?, exact }))
     }
 
     /// A program's own operation on items of `datatype`.
@@ -84,6 +81,15 @@ impl Operator {
             Method::User(function, datatype) => call(function, datatype, left, right, out),
         }
     }
+}
+
+#[cold]
+fn refused(op: Op, datatype: &Datatype) -> Error {
+    if matches!(op, Op::Replace | Op::NoOp) {
+        return error!(Op, "{} is only for one-sided communication", op.name());
+    }
+    let name = datatype.named().map_or("this datatype", Predefined::name);
+    error!(Op, "{} is not defined for {name}", op.name())
 }
 
 /// Lays the operands out as the program's function expects them.

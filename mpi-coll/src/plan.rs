@@ -123,13 +123,16 @@ impl Plan {
         }
     }
 
-    /// The area, if the collective can run in one.
+    /// The area, if one holds the whole team.
+    #[inline(always)]
+    pub fn area(&self) -> Option<&Area> {
+        if let Self::Shared(area) = self { Some(area) } else { None }
+    }
+
+    /// That area, if the collective can run in it.
     #[inline(always)]
     pub fn area_for(&self, collective: &Collective) -> Option<&Area> {
-        match self {
-            Self::Shared(area) if Area::suits(collective) => Some(area),
-            _ => None,
-        }
+        self.area().filter(|_| Area::suits(collective.operator.as_ref()))
     }
 
     /// The cells, if the collective should go by levels.
@@ -138,7 +141,9 @@ impl Plan {
         match (collective.kind, subtrees) {
             (Kind::Barrier | Kind::Bcast, _) => Some(hosts),
             (Kind::Allgather | Kind::Allgatherv, _) => hosts.consecutive.then_some(hosts),
-            (Kind::Reduce | Kind::Allreduce, _) if !Area::suits(collective) => None,
+            (Kind::Reduce | Kind::Allreduce, _) if !Area::suits(collective.operator.as_ref()) => {
+                None
+            }
             (Kind::Reduce | Kind::Allreduce, Subtrees::Hosts) => Some(hosts),
             (Kind::Reduce | Kind::Allreduce, _) if collective.operator.as_ref()?.is_exact() => {
                 Some(hosts)

@@ -8,6 +8,9 @@ use crate::blocks::Edges;
 use crate::memory::{Run, Scratch, copy};
 use crate::{Blocks, Collective, Kind, Operator};
 
+/// Bytes folded at a time, so that partial results stay in the first-level cache.
+const BLOCK: usize = 8 << 10;
+
 /// What a reduction algorithm works on.
 #[derive(Clone, Copy)]
 pub struct Reduction<'a> {
@@ -73,9 +76,6 @@ pub struct Fold<'a, F> {
 }
 
 impl<F: Fn(usize) -> Run> Fold<'_, F> {
-    /// Bytes folded at a time, so that partial results stay in the first-level cache.
-    const BLOCK: usize = 8 << 10;
-
     /// Sets `out`, which may be one of the operands, to the reduction of the first `count`.
     #[inline(always)]
     pub fn run(&self, count: usize, out: Run) {
@@ -89,8 +89,11 @@ impl<F: Fn(usize) -> Run> Fold<'_, F> {
     #[inline(never)]
     fn by_blocks(&self, count: usize, out: Run) {
         let unit = self.operator.unit();
-        let block = Self::BLOCK.next_multiple_of(unit * (64 >> unit.trailing_zeros().min(6)));
-        let block = block.min(out.len).max(1);
+        let grain = unit * (64 >> unit.trailing_zeros().min(6));
+        let block = match out.len {
+            ..=BLOCK => out.len.max(1),
+            len => BLOCK.next_multiple_of(grain).min(len),
+        };
         let mut scratch = Scratch::new();
         let stack = scratch.take(block * (count.ilog2() as usize + 1));
         for start in (0..out.len).step_by(block) {

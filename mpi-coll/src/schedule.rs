@@ -18,7 +18,7 @@ use crate::ledger::Record;
 use crate::plan::Plan;
 use crate::shared::{Area, Board, Brief};
 use crate::signature::{Side, Signature};
-use crate::{Collective, Kind, Root, Team, flat, inter, levels, shared};
+use crate::{Collective, Kind, Operator, Plain, Root, Team, flat, inter, levels, shared};
 
 /// The first tag of persistent collectives. Other calls are tagged with their count, below it.
 const PERSISTENT: u32 = 1 << 30;
@@ -117,8 +117,7 @@ fn admit<T: Team>(
 ) -> Result<Admission> {
     let (signature, bytes) = sign(team, collective, nonblocking)?;
     let mut history = team.ledger().history(team.collective_context()).lock();
-    let tag = persistent.unwrap_or_else(|| Tag(advance(&state.calls, 1) % PERSISTENT));
-    let record = record(team, tag, signature);
+    let record = record(team, state.next_tag(persistent), signature);
     // A sibling of the root does not know the call's root or size.
     if collective.root != Root::Sibling {
         history.push(record);
@@ -136,6 +135,11 @@ fn admit<T: Team>(
 }
 
 impl TeamState {
+    #[inline(always)]
+    fn next_tag(&self, persistent: Option<Tag>) -> Tag {
+        persistent.unwrap_or_else(|| Tag(advance(&self.calls, 1) % PERSISTENT))
+    }
+
     /// The area that holds the whole team, if it is this call's turn to use it.
     #[inline(always)]
     fn area_for(&self, admission: &Admission, collective: &Collective) -> Option<&Area> {
@@ -238,34 +242,90 @@ fn block_on<T: Team, F: Future>(team: &T, mut future: Pin<&mut F>) -> F::Output 
     }
 }
 
-#[inline(always)]
+/// A short collective whose part this rank has posted in shared memory.
+#[must_use = "later collectives wait until it is finished"]
+pub struct Posted<'a, T> {
+    team: &'a T,
+    state: &'a TeamState,
+    area: &'a Area,
+    brief: Brief,
+    record: Record,
+}
+
+impl<'a, T: Team> Posted<'a, T> {
+    /// Admits the call and posts at once, if no earlier call is in the way.
+    #[inline(always)]
+    pub(crate) fn new(
+        team: &'a T,
+        state: &'a TeamState,
+        plain: Plain<'_>,
+        nonblocking: bool,
+        persistent: Option<Tag>,
+    ) -> Option<Self> {
+        let (area, context) = (state.plan.get()?.area()?, team.collective_context());
+        let mut history = team.ledger().history(context).lock();
+        let turn = state.admitted.load(Relaxed);
+        if turn != state.finished.load(Acquire) || state.unsure.load(Relaxed) != 0 {
+            return None;
+        }
+        let (brief, ranks) = (Brief::new(area, &plain)?, area.size as u32);
+        let signature = Signature::new(plain.kind, nonblocking, plain.root, Some(plain.len), ranks);
+        brief.post(area, signature, team.device());
+        // The others are waiting for the post, so the books come after it.
+        state.admitted.store(turn.wrapping_add(1), Relaxed);
+        let ours = Side { rank: area.me as u32, signature };
+        let record = Record { context, tag: state.next_tag(persistent), ours, ranks };
+        history.push(record);
+        Some(Self { team, state, area, brief, record })
+    }
+
+    /// Waits for the other ranks, and stores the result. `operator` is the one that was posted.
+    #[inline(always)]
+    pub fn finish(self, operator: Option<&Operator>) -> Result<()> {
+        let Self { team, state, area, brief, record } = self;
+        let arrived =
+            if brief.arrives_soon(area) { Ok(()) } else { wait_for(team, area, brief, record) };
+        if arrived.is_ok() {
+            brief.finish(area, operator);
+        }
+        state.pass_turn(team.device());
+        arrived
+    }
+}
+
+#[inline(never)]
 pub fn run<T: Team>(team: &T, collective: &Collective) -> Result<()> {
     let state = team.state();
-    let admission = admit(team, state, collective, false, None)?;
-    let Some(area) = state.area_for(&admission, collective) else {
-        return run_anyhow(team, collective, admission);
-    };
-    let call = Call::new(team, admission.record);
-    let board = Board::new(&call, area);
-    match Brief::post(&board, collective) {
-        Some(brief) if brief.is_ready(&board) || wait_for(team, &board, brief) => {
-            brief.finish(area, collective)
-        }
-        Some(_) => {}
-        None => run_in_area(&call, area, collective),
+    if let Some(plain) = Plain::of(collective, team.local_rank().index())
+        && let Some(posted) = Posted::new(team, state, plain, false, None)
+    {
+        return posted.finish(plain.operator);
     }
-    state.pass_turn(team.device());
+    let admission = admit(team, state, collective, false, None)?;
+    match state.area_for(&admission, collective) {
+        Some(area) => run_in_area(team, area, collective, admission.record),
+        None => run_anyhow(team, collective, admission),
+    }
+}
+
+#[inline(never)]
+fn wait_for<T: Team>(team: &T, area: &Area, brief: Brief, record: Record) -> Result<()> {
+    let call = Call::new(team, record);
+    block_on(team, pin!(brief.ready(&Board::new(&call, area))));
     call.finish()
 }
 
 #[inline(never)]
-fn wait_for<T: Team>(team: &T, board: &Board<'_, T>, brief: Brief) -> bool {
-    brief.arrives_soon(board) || block_on(team, pin!(brief.ready(board))).is_some()
-}
-
-#[inline(never)]
-fn run_in_area<T: Team>(call: &Call<'_, T>, area: &Area, collective: &Collective) {
-    block_on(call.team, pin!(shared::run(call, area, collective)));
+fn run_in_area<T: Team>(
+    team: &T,
+    area: &Area,
+    collective: &Collective,
+    record: Record,
+) -> Result<()> {
+    let call = Call::new(team, record);
+    block_on(team, pin!(shared::run(&call, area, collective)));
+    team.state().pass_turn(team.device());
+    call.finish()
 }
 
 #[inline(never)]
@@ -311,26 +371,24 @@ impl Schedule {
         persistent: Option<Tag>,
     ) -> Result<Self> {
         let (team, state, collective) = parts(&owner);
-        let admission = admit(team, state, collective, true, persistent)?;
-        let posted = state.area_for(&admission, collective).and_then(|area| {
-            let brief =
-                Brief::post(&Board::new(&Call::new(team, admission.record), area), collective)?;
-            Some((brief, std::ptr::from_ref(area)))
-        });
-        let Some((brief, area)) = posted else {
+        let plain = Plain::of(collective, team.local_rank().index());
+        let posted = plain.and_then(|plain| Posted::new(team, state, plain, true, persistent));
+        let Some(Posted { area, brief, record, .. }) = posted else {
+            let admission = admit(team, state, collective, true, persistent)?;
             return Ok(Self(Box::pin(async move {
                 let (team, state, collective) = parts(&owner);
                 execute(team, state, collective, admission).await
             })));
         };
+        let area = std::ptr::from_ref(area);
         Ok(Self(Box::pin(async move {
             let (team, state, collective) = parts(&owner);
-            let call = Call::new(team, admission.record);
+            let call = Call::new(team, record);
             // SAFETY: the area is in the state's boxed plan, which `owner` keeps alive.
             let area = unsafe { &*area };
             let board = Board::new(&call, area);
-            if brief.is_ready(&board) || brief.ready(&board).await.is_some() {
-                brief.finish(area, collective);
+            if brief.is_ready(area) || brief.ready(&board).await.is_some() {
+                brief.finish(area, collective.operator.as_ref());
             }
             state.pass_turn(team.device());
             call.finish()

@@ -6,8 +6,8 @@ use mpi_dataloop::Datatype;
 use mpi_op::Op;
 
 use crate::{
-    Blocks, Collective, Kind, Ledger, Number, Operator, Persistent, Root, Schedule, TeamState,
-    schedule,
+    Blocks, Collective, Kind, Ledger, Number, Operator, Persistent, Plain, Posted, Root, Schedule,
+    TeamState, schedule,
 };
 
 /// A rank's neighbours in a topology. `None` stands for `MPI_PROC_NULL`.
@@ -75,6 +75,16 @@ pub trait Team: Clone + Send + Sync + 'static {
     #[inline(always)]
     unsafe fn run(&self, collective: &Collective) -> Result<()> {
         schedule::run(self, collective)
+    }
+
+    /// Begins a blocking collective, if it is short and the team is ready for it in shared memory.
+    /// Otherwise nothing has happened, and the caller should [`run`](Self::run) it.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run), until it is finished.
+    #[inline(always)]
+    unsafe fn post(&self, plain: Plain<'_>) -> Option<Posted<'_, Self>> {
+        Posted::new(self, self.state(), plain, false, None)
     }
 
     /// Takes a collective's place in the team's order, and returns the work that is left to do.

@@ -15,6 +15,7 @@ use mpi_attr::{Handle, Value};
 use mpi_core::p2p::MAX_TAG;
 use mpi_core::request::{Slot, Status as Outcome};
 
+pub use super::collective::shortcuts::*;
 use super::p2p;
 pub use super::rma::shortcuts::*;
 use crate::abi::{self, Datatype, Opaque, Request, Status};
@@ -26,25 +27,37 @@ pub trait Call: FnOnce() -> Result<()> {}
 
 impl<F: FnOnce() -> Result<()>> Call for F {}
 
+/// An `int`, or the `MPI_Count` of a `_c` variant.
+pub trait Count: Copy + PartialEq + TryInto<u32> {
+    /// Its value, if that is valid and not huge.
+    #[inline(always)]
+    fn get(self) -> Option<usize> {
+        self.try_into().ok().map(|count| count as usize)
+    }
+}
+
+impl Count for c_int {}
+impl Count for i64 {}
+
 /// A buffer, count, datatype, rank and tag as C passes them.
-type Message = (*const c_void, c_int, Datatype, c_int, c_int);
+type Message<C> = (*const c_void, C, Datatype, c_int, c_int);
 
 #[inline(always)]
-fn communicator(handle: abi::Comm) -> Option<&'static Comm> {
+pub fn communicator(handle: abi::Comm) -> Option<&'static Comm> {
     // SAFETY: as for `edge::lookup`.
     unsafe { COMMS.get_direct(handle.pooled()) }.map(|object| &**object)
 }
 
 #[inline(always)]
-fn plain(message: Message, comm: &Comm) -> Option<(Buffer<'static>, Rank, Tag)> {
+fn plain(message: Message<impl Count>, comm: &Comm) -> Option<(Buffer<'static>, Rank, Tag)> {
     let (address, count, datatype, peer, tag) = message;
     let (size, peer) = (abi::dense_datatype(datatype)?.1, Rank(peer as u32));
-    let (count, tag) = (u32::try_from(count).ok()?, u32::try_from(tag).ok()?);
+    let (count, tag) = (count.get()?, u32::try_from(tag).ok()?);
     if !edge::is_ordinary(address) {
         std::hint::cold_path();
         (count == 0).then_some(())?;
     }
-    let buffer = Buffer::bytes(address.cast(), count as usize * size);
+    let buffer = Buffer::bytes(address.cast(), count * size);
     comm.is_plain_peer(peer).then_some((buffer, peer, Tag(tag & MAX_TAG.0)))
 }
 
@@ -62,7 +75,7 @@ macro_rules! blocking_sends {
         #[inline(always)]
         pub unsafe fn $name(
             buf: *const c_void,
-            count: c_int,
+            count: impl Count,
             datatype: Datatype,
             dest: c_int,
             tag: c_int,
@@ -84,7 +97,7 @@ blocking_sends!(send ssend bsend);
 #[inline(always)]
 pub unsafe fn isend(
     buf: *const c_void,
-    count: c_int,
+    count: impl Count,
     datatype: Datatype,
     dest: c_int,
     tag: c_int,
@@ -103,7 +116,7 @@ pub unsafe fn isend(
 #[inline(always)]
 pub unsafe fn irecv(
     buf: *mut c_void,
-    count: c_int,
+    count: impl Count,
     datatype: Datatype,
     source: c_int,
     tag: c_int,
@@ -128,7 +141,7 @@ unsafe fn store(place: NonNull<Request>, request: state::Request) -> Result<()> 
 #[inline(always)]
 pub unsafe fn recv(
     buf: *mut c_void,
-    count: c_int,
+    count: impl Count,
     datatype: Datatype,
     source: c_int,
     tag: c_int,
@@ -148,12 +161,12 @@ pub unsafe fn recv(
 #[inline(always)]
 pub unsafe fn sendrecv(
     sendbuf: *const c_void,
-    sendcount: c_int,
+    sendcount: impl Count,
     sendtype: Datatype,
     dest: c_int,
     sendtag: c_int,
     recvbuf: *mut c_void,
-    recvcount: c_int,
+    recvcount: impl Count,
     recvtype: Datatype,
     source: c_int,
     recvtag: c_int,

@@ -6,14 +6,21 @@ use crate::{abi, state};
 weak_alias!(MPI_Barrier);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Barrier(comm: abi::Comm) -> c_int {
-    edge::enter(
-        "MPI_Barrier",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            chapter::barrier(comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(comm: abi::Comm) -> c_int {
+        edge::enter(
+            "MPI_Barrier",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                chapter::barrier(comm)
+            },
+        )
+    }
+    match calls::shortcuts::barrier(comm) {
+        Some(call) => edge::enter_fast("MPI_Barrier", || Subject::Process, call),
+        None => general(comm),
+    }
 }
 weak_alias!(MPI_Ibarrier);
 #[unsafe(no_mangle)]
@@ -62,17 +69,30 @@ unsafe extern "C" fn PMPI_Bcast(
     root: c_int,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Bcast",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let count = edge::amount(count).argument("count")?;
-            let buffer = edge::even(buffer, count, datatype).argument("buffer")?;
-            let root = edge::root(root).argument("root")?;
-            chapter::bcast(buffer, root, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        buffer: *mut c_void,
+        count: c_int,
+        datatype: abi::Datatype,
+        root: c_int,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Bcast",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let count = edge::amount(count).argument("count")?;
+                let buffer = edge::even(buffer, count, datatype).argument("buffer")?;
+                let root = edge::root(root).argument("root")?;
+                chapter::bcast(buffer, root, comm)
+            },
+        )
+    }
+    match calls::shortcuts::bcast(buffer, count, datatype, root, comm) {
+        Some(call) => edge::enter_fast("MPI_Bcast", || Subject::Process, call),
+        None => general(buffer, count, datatype, root, comm),
+    }
 }
 weak_alias!(MPI_Bcast_c);
 #[unsafe(no_mangle)]
@@ -83,17 +103,30 @@ unsafe extern "C" fn PMPI_Bcast_c(
     root: c_int,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Bcast_c",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let count = edge::amount(count).argument("count")?;
-            let buffer = edge::even(buffer, count, datatype).argument("buffer")?;
-            let root = edge::root(root).argument("root")?;
-            chapter::bcast(buffer, root, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        buffer: *mut c_void,
+        count: i64,
+        datatype: abi::Datatype,
+        root: c_int,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Bcast_c",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let count = edge::amount(count).argument("count")?;
+                let buffer = edge::even(buffer, count, datatype).argument("buffer")?;
+                let root = edge::root(root).argument("root")?;
+                chapter::bcast(buffer, root, comm)
+            },
+        )
+    }
+    match calls::shortcuts::bcast(buffer, count, datatype, root, comm) {
+        Some(call) => edge::enter_fast("MPI_Bcast_c", || Subject::Process, call),
+        None => general(buffer, count, datatype, root, comm),
+    }
 }
 weak_alias!(MPI_Ibcast);
 #[unsafe(no_mangle)]
@@ -950,18 +983,43 @@ unsafe extern "C" fn PMPI_Allgather(
     recvtype: abi::Datatype,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Allgather",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let sendcount = edge::amount(sendcount).argument("sendcount")?;
-            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
-            let recvcount = edge::amount(recvcount).argument("recvcount")?;
-            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
-            chapter::allgather(sendbuf, recvbuf, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcount: c_int,
+        sendtype: abi::Datatype,
+        recvbuf: *mut c_void,
+        recvcount: c_int,
+        recvtype: abi::Datatype,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Allgather",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let sendcount = edge::amount(sendcount).argument("sendcount")?;
+                let sendbuf = edge::even(sendbuf, sendcount, sendtype)
+                    .argument("sendbuf")?;
+                let recvcount = edge::amount(recvcount).argument("recvcount")?;
+                let recvbuf = edge::even(recvbuf, recvcount, recvtype)
+                    .argument("recvbuf")?;
+                chapter::allgather(sendbuf, recvbuf, comm)
+            },
+        )
+    }
+    match calls::shortcuts::allgather(
+        sendbuf,
+        sendcount,
+        sendtype,
+        recvbuf,
+        recvcount,
+        recvtype,
+        comm,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Allgather", || Subject::Process, call),
+        None => general(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm),
+    }
 }
 weak_alias!(MPI_Allgather_c);
 #[unsafe(no_mangle)]
@@ -974,18 +1032,43 @@ unsafe extern "C" fn PMPI_Allgather_c(
     recvtype: abi::Datatype,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Allgather_c",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let sendcount = edge::amount(sendcount).argument("sendcount")?;
-            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
-            let recvcount = edge::amount(recvcount).argument("recvcount")?;
-            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
-            chapter::allgather(sendbuf, recvbuf, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcount: i64,
+        sendtype: abi::Datatype,
+        recvbuf: *mut c_void,
+        recvcount: i64,
+        recvtype: abi::Datatype,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Allgather_c",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let sendcount = edge::amount(sendcount).argument("sendcount")?;
+                let sendbuf = edge::even(sendbuf, sendcount, sendtype)
+                    .argument("sendbuf")?;
+                let recvcount = edge::amount(recvcount).argument("recvcount")?;
+                let recvbuf = edge::even(recvbuf, recvcount, recvtype)
+                    .argument("recvbuf")?;
+                chapter::allgather(sendbuf, recvbuf, comm)
+            },
+        )
+    }
+    match calls::shortcuts::allgather(
+        sendbuf,
+        sendcount,
+        sendtype,
+        recvbuf,
+        recvcount,
+        recvtype,
+        comm,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Allgather_c", || Subject::Process, call),
+        None => general(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm),
+    }
 }
 weak_alias!(MPI_Iallgather);
 #[unsafe(no_mangle)]
@@ -1296,18 +1379,43 @@ unsafe extern "C" fn PMPI_Alltoall(
     recvtype: abi::Datatype,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Alltoall",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let sendcount = edge::amount(sendcount).argument("sendcount")?;
-            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
-            let recvcount = edge::amount(recvcount).argument("recvcount")?;
-            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
-            chapter::alltoall(sendbuf, recvbuf, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcount: c_int,
+        sendtype: abi::Datatype,
+        recvbuf: *mut c_void,
+        recvcount: c_int,
+        recvtype: abi::Datatype,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Alltoall",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let sendcount = edge::amount(sendcount).argument("sendcount")?;
+                let sendbuf = edge::even(sendbuf, sendcount, sendtype)
+                    .argument("sendbuf")?;
+                let recvcount = edge::amount(recvcount).argument("recvcount")?;
+                let recvbuf = edge::even(recvbuf, recvcount, recvtype)
+                    .argument("recvbuf")?;
+                chapter::alltoall(sendbuf, recvbuf, comm)
+            },
+        )
+    }
+    match calls::shortcuts::alltoall(
+        sendbuf,
+        sendcount,
+        sendtype,
+        recvbuf,
+        recvcount,
+        recvtype,
+        comm,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Alltoall", || Subject::Process, call),
+        None => general(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm),
+    }
 }
 weak_alias!(MPI_Alltoall_c);
 #[unsafe(no_mangle)]
@@ -1320,18 +1428,43 @@ unsafe extern "C" fn PMPI_Alltoall_c(
     recvtype: abi::Datatype,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Alltoall_c",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let sendcount = edge::amount(sendcount).argument("sendcount")?;
-            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
-            let recvcount = edge::amount(recvcount).argument("recvcount")?;
-            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
-            chapter::alltoall(sendbuf, recvbuf, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcount: i64,
+        sendtype: abi::Datatype,
+        recvbuf: *mut c_void,
+        recvcount: i64,
+        recvtype: abi::Datatype,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Alltoall_c",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let sendcount = edge::amount(sendcount).argument("sendcount")?;
+                let sendbuf = edge::even(sendbuf, sendcount, sendtype)
+                    .argument("sendbuf")?;
+                let recvcount = edge::amount(recvcount).argument("recvcount")?;
+                let recvbuf = edge::even(recvbuf, recvcount, recvtype)
+                    .argument("recvbuf")?;
+                chapter::alltoall(sendbuf, recvbuf, comm)
+            },
+        )
+    }
+    match calls::shortcuts::alltoall(
+        sendbuf,
+        sendcount,
+        sendtype,
+        recvbuf,
+        recvcount,
+        recvtype,
+        comm,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Alltoall_c", || Subject::Process, call),
+        None => general(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, comm),
+    }
 }
 weak_alias!(MPI_Ialltoall);
 #[unsafe(no_mangle)]
@@ -2770,16 +2903,31 @@ unsafe extern "C" fn PMPI_Reduce(
     root: c_int,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Reduce",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let count = edge::count(count).argument("count")?;
-            let root = edge::root(root).argument("root")?;
-            chapter::reduce(sendbuf, recvbuf, count, datatype, op, root, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        recvbuf: *mut c_void,
+        count: c_int,
+        datatype: abi::Datatype,
+        op: abi::Op,
+        root: c_int,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Reduce",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let count = edge::count(count).argument("count")?;
+                let root = edge::root(root).argument("root")?;
+                chapter::reduce(sendbuf, recvbuf, count, datatype, op, root, comm)
+            },
+        )
+    }
+    match calls::shortcuts::reduce(sendbuf, recvbuf, count, datatype, op, root, comm) {
+        Some(call) => edge::enter_fast("MPI_Reduce", || Subject::Process, call),
+        None => general(sendbuf, recvbuf, count, datatype, op, root, comm),
+    }
 }
 weak_alias!(MPI_Reduce_c);
 #[unsafe(no_mangle)]
@@ -2792,16 +2940,31 @@ unsafe extern "C" fn PMPI_Reduce_c(
     root: c_int,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Reduce_c",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let count = edge::count(count).argument("count")?;
-            let root = edge::root(root).argument("root")?;
-            chapter::reduce(sendbuf, recvbuf, count, datatype, op, root, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        recvbuf: *mut c_void,
+        count: i64,
+        datatype: abi::Datatype,
+        op: abi::Op,
+        root: c_int,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Reduce_c",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let count = edge::count(count).argument("count")?;
+                let root = edge::root(root).argument("root")?;
+                chapter::reduce(sendbuf, recvbuf, count, datatype, op, root, comm)
+            },
+        )
+    }
+    match calls::shortcuts::reduce(sendbuf, recvbuf, count, datatype, op, root, comm) {
+        Some(call) => edge::enter_fast("MPI_Reduce_c", || Subject::Process, call),
+        None => general(sendbuf, recvbuf, count, datatype, op, root, comm),
+    }
 }
 weak_alias!(MPI_Ireduce);
 #[unsafe(no_mangle)]
@@ -2953,15 +3116,29 @@ unsafe extern "C" fn PMPI_Allreduce(
     op: abi::Op,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Allreduce",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let count = edge::count(count).argument("count")?;
-            chapter::allreduce(sendbuf, recvbuf, count, datatype, op, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        recvbuf: *mut c_void,
+        count: c_int,
+        datatype: abi::Datatype,
+        op: abi::Op,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Allreduce",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let count = edge::count(count).argument("count")?;
+                chapter::allreduce(sendbuf, recvbuf, count, datatype, op, comm)
+            },
+        )
+    }
+    match calls::shortcuts::allreduce(sendbuf, recvbuf, count, datatype, op, comm) {
+        Some(call) => edge::enter_fast("MPI_Allreduce", || Subject::Process, call),
+        None => general(sendbuf, recvbuf, count, datatype, op, comm),
+    }
 }
 weak_alias!(MPI_Allreduce_c);
 #[unsafe(no_mangle)]
@@ -2973,15 +3150,29 @@ unsafe extern "C" fn PMPI_Allreduce_c(
     op: abi::Op,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Allreduce_c",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let count = edge::count(count).argument("count")?;
-            chapter::allreduce(sendbuf, recvbuf, count, datatype, op, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        recvbuf: *mut c_void,
+        count: i64,
+        datatype: abi::Datatype,
+        op: abi::Op,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Allreduce_c",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let count = edge::count(count).argument("count")?;
+                chapter::allreduce(sendbuf, recvbuf, count, datatype, op, comm)
+            },
+        )
+    }
+    match calls::shortcuts::allreduce(sendbuf, recvbuf, count, datatype, op, comm) {
+        Some(call) => edge::enter_fast("MPI_Allreduce_c", || Subject::Process, call),
+        None => general(sendbuf, recvbuf, count, datatype, op, comm),
+    }
 }
 weak_alias!(MPI_Iallreduce);
 #[unsafe(no_mangle)]

@@ -52,20 +52,34 @@ unsafe extern "C" fn PMPI_Send_c(
     tag: c_int,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter_fast(
-        "MPI_Send_c",
-        move || Subject::Comm(comm),
-        #[inline(always)]
-        move || {
-            let comm = edge::comm(comm).argument("comm")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
-            let dest = edge::destination(dest, &comm).argument("dest")?;
-            let tag = edge::tag(tag).argument("tag")?;
-            chapter::send(buf, dest, tag, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        buf: *const c_void,
+        count: i64,
+        datatype: abi::Datatype,
+        dest: c_int,
+        tag: c_int,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter_fast(
+            "MPI_Send_c",
+            move || Subject::Comm(comm),
+            #[inline(always)]
+            move || {
+                let comm = edge::comm(comm).argument("comm")?;
+                let count = edge::count(count).argument("count")?;
+                let datatype = edge::counted(datatype, &count).argument("datatype")?;
+                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let dest = edge::destination(dest, &comm).argument("dest")?;
+                let tag = edge::tag(tag).argument("tag")?;
+                chapter::send(buf, dest, tag, comm)
+            },
+        )
+    }
+    match calls::shortcuts::send(buf, count, datatype, dest, tag, comm) {
+        Some(call) => edge::enter_fast("MPI_Send_c", || Subject::Process, call),
+        None => general(buf, count, datatype, dest, tag, comm),
+    }
 }
 weak_alias!(MPI_Ssend);
 #[unsafe(no_mangle)]
@@ -116,20 +130,34 @@ unsafe extern "C" fn PMPI_Ssend_c(
     tag: c_int,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter_fast(
-        "MPI_Ssend_c",
-        move || Subject::Comm(comm),
-        #[inline(always)]
-        move || {
-            let comm = edge::comm(comm).argument("comm")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
-            let dest = edge::destination(dest, &comm).argument("dest")?;
-            let tag = edge::tag(tag).argument("tag")?;
-            chapter::ssend(buf, dest, tag, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        buf: *const c_void,
+        count: i64,
+        datatype: abi::Datatype,
+        dest: c_int,
+        tag: c_int,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter_fast(
+            "MPI_Ssend_c",
+            move || Subject::Comm(comm),
+            #[inline(always)]
+            move || {
+                let comm = edge::comm(comm).argument("comm")?;
+                let count = edge::count(count).argument("count")?;
+                let datatype = edge::counted(datatype, &count).argument("datatype")?;
+                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let dest = edge::destination(dest, &comm).argument("dest")?;
+                let tag = edge::tag(tag).argument("tag")?;
+                chapter::ssend(buf, dest, tag, comm)
+            },
+        )
+    }
+    match calls::shortcuts::ssend(buf, count, datatype, dest, tag, comm) {
+        Some(call) => edge::enter_fast("MPI_Ssend_c", || Subject::Process, call),
+        None => general(buf, count, datatype, dest, tag, comm),
+    }
 }
 weak_alias!(MPI_Bsend);
 #[unsafe(no_mangle)]
@@ -180,20 +208,34 @@ unsafe extern "C" fn PMPI_Bsend_c(
     tag: c_int,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter_fast(
-        "MPI_Bsend_c",
-        move || Subject::Comm(comm),
-        #[inline(always)]
-        move || {
-            let comm = edge::comm(comm).argument("comm")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
-            let dest = edge::destination(dest, &comm).argument("dest")?;
-            let tag = edge::tag(tag).argument("tag")?;
-            chapter::bsend(buf, dest, tag, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        buf: *const c_void,
+        count: i64,
+        datatype: abi::Datatype,
+        dest: c_int,
+        tag: c_int,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter_fast(
+            "MPI_Bsend_c",
+            move || Subject::Comm(comm),
+            #[inline(always)]
+            move || {
+                let comm = edge::comm(comm).argument("comm")?;
+                let count = edge::count(count).argument("count")?;
+                let datatype = edge::counted(datatype, &count).argument("datatype")?;
+                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let dest = edge::destination(dest, &comm).argument("dest")?;
+                let tag = edge::tag(tag).argument("tag")?;
+                chapter::bsend(buf, dest, tag, comm)
+            },
+        )
+    }
+    match calls::shortcuts::bsend(buf, count, datatype, dest, tag, comm) {
+        Some(call) => edge::enter_fast("MPI_Bsend_c", || Subject::Process, call),
+        None => general(buf, count, datatype, dest, tag, comm),
+    }
 }
 weak_alias!(MPI_Rsend);
 #[unsafe(no_mangle)]
@@ -296,21 +338,36 @@ unsafe extern "C" fn PMPI_Recv_c(
     comm: abi::Comm,
     status: *mut abi::Status,
 ) -> c_int {
-    edge::enter_fast(
-        "MPI_Recv_c",
-        move || Subject::Comm(comm),
-        #[inline(always)]
-        move || {
-            let comm = edge::comm(comm).argument("comm")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
-            let source = edge::source(source, &comm).argument("source")?;
-            let tag = edge::any_tag(tag).argument("tag")?;
-            let status = edge::status_out(status).argument("status")?;
-            chapter::recv(buf, source, tag, comm, status)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        buf: *mut c_void,
+        count: i64,
+        datatype: abi::Datatype,
+        source: c_int,
+        tag: c_int,
+        comm: abi::Comm,
+        status: *mut abi::Status,
+    ) -> c_int {
+        edge::enter_fast(
+            "MPI_Recv_c",
+            move || Subject::Comm(comm),
+            #[inline(always)]
+            move || {
+                let comm = edge::comm(comm).argument("comm")?;
+                let count = edge::count(count).argument("count")?;
+                let datatype = edge::counted(datatype, &count).argument("datatype")?;
+                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let source = edge::source(source, &comm).argument("source")?;
+                let tag = edge::any_tag(tag).argument("tag")?;
+                let status = edge::status_out(status).argument("status")?;
+                chapter::recv(buf, source, tag, comm, status)
+            },
+        )
+    }
+    match calls::shortcuts::recv(buf, count, datatype, source, tag, comm, status) {
+        Some(call) => edge::enter_fast("MPI_Recv_c", || Subject::Process, call),
+        None => general(buf, count, datatype, source, tag, comm, status),
+    }
 }
 weak_alias!(MPI_Isend);
 #[unsafe(no_mangle)]
@@ -367,23 +424,38 @@ unsafe extern "C" fn PMPI_Isend_c(
     comm: abi::Comm,
     request: *mut abi::Request,
 ) -> c_int {
-    edge::enter_fast(
-        "MPI_Isend_c",
-        move || Subject::Comm(comm),
-        #[inline(always)]
-        move || {
-            let comm = edge::comm(comm).argument("comm")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
-            let dest = edge::destination(dest, &comm).argument("dest")?;
-            let tag = edge::tag(tag).argument("tag")?;
-            let request = edge::result(request).argument("request")?;
-            let request_value = chapter::isend(buf, dest, tag, comm)?;
-            request.store(edge::new_request(request_value).argument("request")?);
-            Ok(())
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        buf: *const c_void,
+        count: i64,
+        datatype: abi::Datatype,
+        dest: c_int,
+        tag: c_int,
+        comm: abi::Comm,
+        request: *mut abi::Request,
+    ) -> c_int {
+        edge::enter_fast(
+            "MPI_Isend_c",
+            move || Subject::Comm(comm),
+            #[inline(always)]
+            move || {
+                let comm = edge::comm(comm).argument("comm")?;
+                let count = edge::count(count).argument("count")?;
+                let datatype = edge::counted(datatype, &count).argument("datatype")?;
+                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let dest = edge::destination(dest, &comm).argument("dest")?;
+                let tag = edge::tag(tag).argument("tag")?;
+                let request = edge::result(request).argument("request")?;
+                let request_value = chapter::isend(buf, dest, tag, comm)?;
+                request.store(edge::new_request(request_value).argument("request")?);
+                Ok(())
+            },
+        )
+    }
+    match calls::shortcuts::isend(buf, count, datatype, dest, tag, comm, request) {
+        Some(call) => edge::enter_fast("MPI_Isend_c", || Subject::Process, call),
+        None => general(buf, count, datatype, dest, tag, comm, request),
+    }
 }
 weak_alias!(MPI_Issend);
 #[unsafe(no_mangle)]
@@ -608,23 +680,38 @@ unsafe extern "C" fn PMPI_Irecv_c(
     comm: abi::Comm,
     request: *mut abi::Request,
 ) -> c_int {
-    edge::enter_fast(
-        "MPI_Irecv_c",
-        move || Subject::Comm(comm),
-        #[inline(always)]
-        move || {
-            let comm = edge::comm(comm).argument("comm")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
-            let source = edge::source(source, &comm).argument("source")?;
-            let tag = edge::any_tag(tag).argument("tag")?;
-            let request = edge::result(request).argument("request")?;
-            let request_value = chapter::irecv(buf, source, tag, comm)?;
-            request.store(edge::new_request(request_value).argument("request")?);
-            Ok(())
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        buf: *mut c_void,
+        count: i64,
+        datatype: abi::Datatype,
+        source: c_int,
+        tag: c_int,
+        comm: abi::Comm,
+        request: *mut abi::Request,
+    ) -> c_int {
+        edge::enter_fast(
+            "MPI_Irecv_c",
+            move || Subject::Comm(comm),
+            #[inline(always)]
+            move || {
+                let comm = edge::comm(comm).argument("comm")?;
+                let count = edge::count(count).argument("count")?;
+                let datatype = edge::counted(datatype, &count).argument("datatype")?;
+                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let source = edge::source(source, &comm).argument("source")?;
+                let tag = edge::any_tag(tag).argument("tag")?;
+                let request = edge::result(request).argument("request")?;
+                let request_value = chapter::irecv(buf, source, tag, comm)?;
+                request.store(edge::new_request(request_value).argument("request")?);
+                Ok(())
+            },
+        )
+    }
+    match calls::shortcuts::irecv(buf, count, datatype, source, tag, comm, request) {
+        Some(call) => edge::enter_fast("MPI_Irecv_c", || Subject::Process, call),
+        None => general(buf, count, datatype, source, tag, comm, request),
+    }
 }
 weak_alias!(MPI_Send_init);
 #[unsafe(no_mangle)]
@@ -1018,37 +1105,85 @@ unsafe extern "C" fn PMPI_Sendrecv_c(
     comm: abi::Comm,
     status: *mut abi::Status,
 ) -> c_int {
-    edge::enter_fast(
-        "MPI_Sendrecv_c",
-        move || Subject::Comm(comm),
-        #[inline(always)]
-        move || {
-            let comm = edge::comm(comm).argument("comm")?;
-            let sendcount = edge::count(sendcount).argument("sendcount")?;
-            let sendtype = edge::counted(sendtype, &sendcount).argument("sendtype")?;
-            let sendbuf = edge::buffer(sendbuf, sendcount, sendtype)
-                .argument("sendbuf")?;
-            let dest = edge::destination(dest, &comm).argument("dest")?;
-            let sendtag = edge::tag(sendtag).argument("sendtag")?;
-            let recvcount = edge::count(recvcount).argument("recvcount")?;
-            let recvtype = edge::counted(recvtype, &recvcount).argument("recvtype")?;
-            let recvbuf = edge::buffer(recvbuf, recvcount, recvtype)
-                .argument("recvbuf")?;
-            let source = edge::source(source, &comm).argument("source")?;
-            let recvtag = edge::any_tag(recvtag).argument("recvtag")?;
-            let status = edge::status_out(status).argument("status")?;
-            chapter::sendrecv(
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcount: i64,
+        sendtype: abi::Datatype,
+        dest: c_int,
+        sendtag: c_int,
+        recvbuf: *mut c_void,
+        recvcount: i64,
+        recvtype: abi::Datatype,
+        source: c_int,
+        recvtag: c_int,
+        comm: abi::Comm,
+        status: *mut abi::Status,
+    ) -> c_int {
+        edge::enter_fast(
+            "MPI_Sendrecv_c",
+            move || Subject::Comm(comm),
+            #[inline(always)]
+            move || {
+                let comm = edge::comm(comm).argument("comm")?;
+                let sendcount = edge::count(sendcount).argument("sendcount")?;
+                let sendtype = edge::counted(sendtype, &sendcount).argument("sendtype")?;
+                let sendbuf = edge::buffer(sendbuf, sendcount, sendtype)
+                    .argument("sendbuf")?;
+                let dest = edge::destination(dest, &comm).argument("dest")?;
+                let sendtag = edge::tag(sendtag).argument("sendtag")?;
+                let recvcount = edge::count(recvcount).argument("recvcount")?;
+                let recvtype = edge::counted(recvtype, &recvcount).argument("recvtype")?;
+                let recvbuf = edge::buffer(recvbuf, recvcount, recvtype)
+                    .argument("recvbuf")?;
+                let source = edge::source(source, &comm).argument("source")?;
+                let recvtag = edge::any_tag(recvtag).argument("recvtag")?;
+                let status = edge::status_out(status).argument("status")?;
+                chapter::sendrecv(
+                    sendbuf,
+                    dest,
+                    sendtag,
+                    recvbuf,
+                    source,
+                    recvtag,
+                    comm,
+                    status,
+                )
+            },
+        )
+    }
+    match calls::shortcuts::sendrecv(
+        sendbuf,
+        sendcount,
+        sendtype,
+        dest,
+        sendtag,
+        recvbuf,
+        recvcount,
+        recvtype,
+        source,
+        recvtag,
+        comm,
+        status,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Sendrecv_c", || Subject::Process, call),
+        None => {
+            general(
                 sendbuf,
+                sendcount,
+                sendtype,
                 dest,
                 sendtag,
                 recvbuf,
+                recvcount,
+                recvtype,
                 source,
                 recvtag,
                 comm,
                 status,
             )
-        },
-    )
+        }
+    }
 }
 weak_alias!(MPI_Isendrecv);
 #[unsafe(no_mangle)]

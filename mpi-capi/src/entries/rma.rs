@@ -639,20 +639,57 @@ unsafe extern "C" fn PMPI_Put_c(
     target_datatype: abi::Datatype,
     win: abi::Win,
 ) -> c_int {
-    edge::enter(
-        "MPI_Put_c",
-        Subject::Win(win),
-        &move || {
-            state::require_active()?;
-            let win = edge::win(win).argument("win")?;
-            let origin_count = edge::count(origin_count).argument("origin_count")?;
-            let origin_datatype = edge::committed(origin_datatype)
-                .argument("origin_datatype")?;
-            let target_rank = calls::rma::target(target_rank).argument("target_rank")?;
-            let target_count = edge::count(target_count).argument("target_count")?;
-            let target_datatype = edge::committed(target_datatype)
-                .argument("target_datatype")?;
-            chapter::put(
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        origin_addr: *const c_void,
+        origin_count: i64,
+        origin_datatype: abi::Datatype,
+        target_rank: c_int,
+        target_disp: isize,
+        target_count: i64,
+        target_datatype: abi::Datatype,
+        win: abi::Win,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Put_c",
+            Subject::Win(win),
+            &move || {
+                state::require_active()?;
+                let win = edge::win(win).argument("win")?;
+                let origin_count = edge::count(origin_count).argument("origin_count")?;
+                let origin_datatype = edge::committed(origin_datatype)
+                    .argument("origin_datatype")?;
+                let target_rank = calls::rma::target(target_rank)
+                    .argument("target_rank")?;
+                let target_count = edge::count(target_count).argument("target_count")?;
+                let target_datatype = edge::committed(target_datatype)
+                    .argument("target_datatype")?;
+                chapter::put(
+                    origin_addr,
+                    origin_count,
+                    origin_datatype,
+                    target_rank,
+                    target_disp,
+                    target_count,
+                    target_datatype,
+                    win,
+                )
+            },
+        )
+    }
+    match calls::shortcuts::put(
+        origin_addr,
+        origin_count,
+        origin_datatype,
+        target_rank,
+        target_disp,
+        target_count,
+        target_datatype,
+        win,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Put_c", || Subject::Process, call),
+        None => {
+            general(
                 origin_addr,
                 origin_count,
                 origin_datatype,
@@ -662,8 +699,8 @@ unsafe extern "C" fn PMPI_Put_c(
                 target_datatype,
                 win,
             )
-        },
-    )
+        }
+    }
 }
 weak_alias!(MPI_Get);
 #[unsafe(no_mangle)]
@@ -752,20 +789,57 @@ unsafe extern "C" fn PMPI_Get_c(
     target_datatype: abi::Datatype,
     win: abi::Win,
 ) -> c_int {
-    edge::enter(
-        "MPI_Get_c",
-        Subject::Win(win),
-        &move || {
-            state::require_active()?;
-            let win = edge::win(win).argument("win")?;
-            let origin_count = edge::count(origin_count).argument("origin_count")?;
-            let origin_datatype = edge::committed(origin_datatype)
-                .argument("origin_datatype")?;
-            let target_rank = calls::rma::target(target_rank).argument("target_rank")?;
-            let target_count = edge::count(target_count).argument("target_count")?;
-            let target_datatype = edge::committed(target_datatype)
-                .argument("target_datatype")?;
-            chapter::get(
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        origin_addr: *mut c_void,
+        origin_count: i64,
+        origin_datatype: abi::Datatype,
+        target_rank: c_int,
+        target_disp: isize,
+        target_count: i64,
+        target_datatype: abi::Datatype,
+        win: abi::Win,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Get_c",
+            Subject::Win(win),
+            &move || {
+                state::require_active()?;
+                let win = edge::win(win).argument("win")?;
+                let origin_count = edge::count(origin_count).argument("origin_count")?;
+                let origin_datatype = edge::committed(origin_datatype)
+                    .argument("origin_datatype")?;
+                let target_rank = calls::rma::target(target_rank)
+                    .argument("target_rank")?;
+                let target_count = edge::count(target_count).argument("target_count")?;
+                let target_datatype = edge::committed(target_datatype)
+                    .argument("target_datatype")?;
+                chapter::get(
+                    origin_addr,
+                    origin_count,
+                    origin_datatype,
+                    target_rank,
+                    target_disp,
+                    target_count,
+                    target_datatype,
+                    win,
+                )
+            },
+        )
+    }
+    match calls::shortcuts::get(
+        origin_addr,
+        origin_count,
+        origin_datatype,
+        target_rank,
+        target_disp,
+        target_count,
+        target_datatype,
+        win,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Get_c", || Subject::Process, call),
+        None => {
+            general(
                 origin_addr,
                 origin_count,
                 origin_datatype,
@@ -775,8 +849,8 @@ unsafe extern "C" fn PMPI_Get_c(
                 target_datatype,
                 win,
             )
-        },
-    )
+        }
+    }
 }
 weak_alias!(MPI_Accumulate);
 #[unsafe(no_mangle)]
@@ -872,21 +946,61 @@ unsafe extern "C" fn PMPI_Accumulate_c(
     op: abi::Op,
     win: abi::Win,
 ) -> c_int {
-    edge::enter(
-        "MPI_Accumulate_c",
-        Subject::Win(win),
-        &move || {
-            state::require_active()?;
-            let win = edge::win(win).argument("win")?;
-            let origin_count = edge::count(origin_count).argument("origin_count")?;
-            let origin_datatype = edge::committed(origin_datatype)
-                .argument("origin_datatype")?;
-            let target_rank = calls::rma::target(target_rank).argument("target_rank")?;
-            let target_count = edge::count(target_count).argument("target_count")?;
-            let target_datatype = edge::committed(target_datatype)
-                .argument("target_datatype")?;
-            let op = calls::rma::update_op(op).argument("op")?;
-            chapter::accumulate(
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        origin_addr: *const c_void,
+        origin_count: i64,
+        origin_datatype: abi::Datatype,
+        target_rank: c_int,
+        target_disp: isize,
+        target_count: i64,
+        target_datatype: abi::Datatype,
+        op: abi::Op,
+        win: abi::Win,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Accumulate_c",
+            Subject::Win(win),
+            &move || {
+                state::require_active()?;
+                let win = edge::win(win).argument("win")?;
+                let origin_count = edge::count(origin_count).argument("origin_count")?;
+                let origin_datatype = edge::committed(origin_datatype)
+                    .argument("origin_datatype")?;
+                let target_rank = calls::rma::target(target_rank)
+                    .argument("target_rank")?;
+                let target_count = edge::count(target_count).argument("target_count")?;
+                let target_datatype = edge::committed(target_datatype)
+                    .argument("target_datatype")?;
+                let op = calls::rma::update_op(op).argument("op")?;
+                chapter::accumulate(
+                    origin_addr,
+                    origin_count,
+                    origin_datatype,
+                    target_rank,
+                    target_disp,
+                    target_count,
+                    target_datatype,
+                    op,
+                    win,
+                )
+            },
+        )
+    }
+    match calls::shortcuts::accumulate(
+        origin_addr,
+        origin_count,
+        origin_datatype,
+        target_rank,
+        target_disp,
+        target_count,
+        target_datatype,
+        op,
+        win,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Accumulate_c", || Subject::Process, call),
+        None => {
+            general(
                 origin_addr,
                 origin_count,
                 origin_datatype,
@@ -897,8 +1011,8 @@ unsafe extern "C" fn PMPI_Accumulate_c(
                 op,
                 win,
             )
-        },
-    )
+        }
+    }
 }
 weak_alias!(MPI_Get_accumulate);
 #[unsafe(no_mangle)]

@@ -19,7 +19,7 @@ use crate::flat::{reduce, spread};
 use crate::memory::Run;
 use crate::reduction::Reduction;
 use crate::signature::{Mismatch, Side, Signature};
-use crate::{Collective, Operator, Team};
+use crate::{Operator, Team};
 
 /// The most members of an area, each of which reads every other's stamp.
 pub const MOST_RANKS: usize = 128;
@@ -75,6 +75,10 @@ pub struct Area {
     pub me: usize,
     /// The bytes that a member can post in one step.
     pub slot: usize,
+    /// No more than this is ever worth a step of its own.
+    pub one_step: usize,
+    /// The longest block of which every member can have one in such a step.
+    pub brief_block: usize,
     pub crowded: bool,
     /// Whether the host is crowded by these members alone.
     pub alone: bool,
@@ -127,10 +131,13 @@ impl Area {
 
         let segment = segment.filter(|_| all_have_it == 1 && !call.is_broken())?;
         let (job, host) = (0..device.job_size(), device.host(device.endpoint()));
+        let one_step = if crowded { 16 << 10 } else { 4 << 10 };
         Some(Self {
             size,
             me,
             slot,
+            one_step,
+            brief_block: one_step / size,
             crowded,
             alone: crowded
                 && job.filter(|&rank| device.host(Endpoint(rank)) == host).count() == size,
@@ -150,16 +157,16 @@ impl Area {
         })
     }
 
-    /// Whether a collective that a plan serves can run in an area.
+    /// Whether a collective that a plan serves, and that has this operator, can run in an area.
     #[inline(always)]
-    pub fn suits(collective: &Collective) -> bool {
-        collective.operator.as_ref().is_none_or(|operator| operator.unit() <= LARGEST_UNIT)
+    pub fn suits(operator: Option<&Operator>) -> bool {
+        operator.is_none_or(|operator| operator.unit() <= LARGEST_UNIT)
     }
 
     /// In the narrowest ring, two members' posts for two steps share a line. Between a pair of
     /// ranks, the transfer that brings the other's post then also brings the right to write the next.
     #[inline(always)]
-    fn post(&self, width: usize, member: usize, step: u32) -> *mut u8 {
+    fn place(&self, width: usize, member: usize, step: u32) -> *mut u8 {
         debug_assert!(member < self.size);
         let step = (step % DEPTH) as usize;
         let index = match width == WIDTHS[0] {
@@ -175,7 +182,7 @@ impl Area {
         // SAFETY: a post is aligned and within the segment, and ends with a stamp.
         unsafe {
             AtomicU64::from_ptr(
-                self.post(width, member, step).add(width - size_of::<Stamp>()).cast(),
+                self.place(width, member, step).add(width - size_of::<Stamp>()).cast(),
             )
         }
     }
@@ -193,6 +200,21 @@ impl Area {
         stamp
     }
 
+    /// Looks up to `looks` more times for `member` to post what this one posted last, with `len`
+    /// bytes. A post of another length is a mismatch, which only [`seen`](Self::seen) finds.
+    #[inline(always)]
+    pub fn agrees(&self, member: usize, len: usize, looks: u32) -> bool {
+        let ours = self.last.get();
+        let stamp = self.stamp(width_for(len).unwrap_or(WIDTHS[0]), member, ours.step());
+        stamp.load(Acquire) == ours.0 || (0..looks).any(|_| stamp.load(Acquire) == ours.0)
+    }
+
+    /// The step that this member posted last.
+    #[inline(always)]
+    pub fn last_step(&self) -> u32 {
+        self.last.get().step()
+    }
+
     /// Stores this member's next stamp, after its payload of `len` bytes.
     #[inline(always)]
     pub fn publish(&self, stamp: Stamp, len: usize) {
@@ -208,7 +230,7 @@ impl Area {
     #[inline(always)]
     pub fn payload(&self, member: usize, step: u32, len: usize) -> Run {
         if let Some(width) = width_for(len) {
-            return Run { start: self.post(width, member, step), len };
+            return Run { start: self.place(width, member, step), len };
         }
         assert!(len <= self.slot);
         let index = member * DEPTH as usize + (step % DEPTH) as usize;

@@ -1,28 +1,22 @@
-//! Posting to an area, and waiting for the posts of others.
-//!
-//! A member that posts step `n` has finished reading every step before `n - 1`. That is all a
-//! writer needs to know before it reuses a slot, so nothing is ever acknowledged.
+//! Streams one call's data through the steps of an area.
 
 use std::future::poll_fn;
 use std::ops::Range;
 use std::task::Poll;
 
-use mpi_adi::{Buffer, Device};
+use mpi_adi::Buffer;
 
-use super::area::{Area, DEPTH, INLINE};
+use super::area::{Area, INLINE};
 use super::moves::block_for;
+use super::steps::prefetch;
 use crate::Team;
 use crate::call::{Call, Patience};
 use crate::memory::Run;
 
-/// Less than this is never worth a step of its own.
-pub const ONE_STEP: usize = 4 << 10;
 /// The least that a step carries of data that takes several.
 const LEAST_PIECE: usize = 16 << 10;
 /// The shortest copy for which streaming stores repay their fence.
 const STREAM_FROM: usize = 4 << 10;
-/// How often a crowded member looks before it gives up its processor: a few microseconds' worth.
-const LINGER: usize = 200;
 
 /// One call's use of an area. Its methods give `None` once the call is broken.
 pub struct Board<'a, T> {
@@ -100,7 +94,7 @@ impl Area {
     /// Cuts `blocks` blocks, of at most `len` bytes, between units.
     #[inline(always)]
     pub(super) fn cut(&self, len: usize, blocks: usize, unit: usize) -> Cut {
-        if len * blocks <= ONE_STEP {
+        if len * blocks <= self.one_step {
             return Cut { len, piece: len, blocks };
         }
         // Several steps let a reader copy while its writer does, if both have a processor.
@@ -120,12 +114,6 @@ impl<'a, T: Team> Board<'a, T> {
         Self { call, area }
     }
 
-    /// The step that this member posted last.
-    #[inline(always)]
-    pub(super) fn last(&self) -> u32 {
-        self.area.last.get().step()
-    }
-
     /// Waits until `members` have posted `step`, which this member has posted.
     /// `expected` is the size of the payloads that it will then read.
     #[inline(always)]
@@ -137,7 +125,8 @@ impl<'a, T: Team> Board<'a, T> {
     ) -> impl Future<Output = Option<()>> {
         let Self { call, area } = *self;
         let (everyone, mut patience) = (members.len() == area.size, Patience::default());
-        let ours = if step == self.last() { area.last.get() } else { area.seen(area.me, step) };
+        let ours =
+            if step == area.last_step() { area.last.get() } else { area.seen(area.me, step) };
         poll_fn(move |cx| {
             while members.start < members.end {
                 let member = members.start;
@@ -165,77 +154,16 @@ impl<'a, T: Team> Board<'a, T> {
         })
     }
 
-    /// Says, without a wait, whether `members` have posted the last step and agree.
-    #[inline(always)]
-    pub(super) fn are_here(&self, members: Range<usize>) -> bool {
-        let (area, ours, everyone) =
-            (self.area, self.area.last.get(), members.len() == self.area.size);
-        if area.alone && everyone {
-            self.linger();
-        }
-        let here = members
-            .into_iter()
-            .all(|member| member == area.me || area.seen(member, ours.step()) == ours);
-        if here && everyone {
-            area.reached.set(ours.step());
-        }
-        here
-    }
-
-    /// Keeps the processor for a moment if all who share it have posted the last step. They could
-    /// do nothing with it, and this member can then go on to its next collective in the same turn.
-    #[inline(never)]
-    fn linger(&self) {
-        let (area, step) = (self.area, self.last());
-        let mut late = (0..area.size).filter(|&member| !area.seen(member, step).reaches(step));
-        if late.clone().any(|member| area.seats.shares_processor(member)) {
-            return;
-        }
-        let mut looks = 0..LINGER;
-        late.all(|member| {
-            looks.any(|_| {
-                std::hint::spin_loop();
-                area.seen(member, step).reaches(step)
-            })
-        });
-    }
-
     #[cold]
     fn give_up(&self) -> Option<()> {
         self.area.mismatch.set(self.call.mismatch());
         None
     }
 
-    /// The step that all must have posted before this member fills its next, unless they have.
-    #[inline(always)]
-    pub(super) fn blocker(&self) -> Option<u32> {
-        let (area, last) = (self.area, self.last());
-        if last.wrapping_sub(area.reached.get()) < DEPTH - 2 {
-            return None;
-        }
-        // Looking at a recent step spares the next few steps a look.
-        let recent = last.wrapping_sub(1);
-        let ours = area.seen(area.me, recent);
-        if (0..area.size).all(|member| area.seen(member, recent) == ours) {
-            area.reached.set(recent);
-            return None;
-        }
-        Some(last.wrapping_sub(DEPTH - 3))
-    }
-
     /// Publishes the next step, whose payload has `len` bytes.
     #[inline(always)]
     pub(super) fn post(&self, len: usize) {
-        let (area, device) = (self.area, self.call.team.device());
-        if area.crowded {
-            area.seats.take_seat();
-        }
-        area.publish(area.last.get().next(self.call.record.ours.signature), len);
-        for (member, &(_, endpoint)) in area.members.iter().enumerate() {
-            if member != area.me {
-                device.wake(endpoint);
-            }
-        }
+        self.area.post(self.call.record.ours.signature, len, self.call.team.device());
     }
 
     /// `None` if the call must not touch the area.
@@ -256,21 +184,21 @@ impl<'a, T: Team> Board<'a, T> {
     ) -> Option<()> {
         self.enter()?;
         let area = self.area;
-        let mut unread = Step { area, number: self.last().wrapping_add(1), cut, skip: 0 };
+        let mut unread = Step { area, number: area.last_step().wrapping_add(1), cut, skip: 0 };
         let (mut written, mut ahead) = (0, 0);
         loop {
             if ahead == 0 || (ahead == 1 && written < cut.len) {
-                if let Some(step) = self.blocker() {
+                if let Some(step) = area.blocker() {
                     self.posted(0..area.size, step, 0).await?;
                 }
-                write(&Step { area, number: self.last().wrapping_add(1), cut, skip: written });
+                write(&Step { area, number: area.last_step().wrapping_add(1), cut, skip: written });
                 self.post(cut.piece * cut.blocks);
-                area.seats.count(self.last(), cut.piece * cut.blocks);
+                area.seats.count(area.last_step(), cut.piece * cut.blocks);
                 (written, ahead) = (written + cut.piece, ahead + 1);
                 continue;
             }
             if !sources.is_empty() {
-                if !(ahead == 1 && self.are_here(sources.clone())) {
+                if !(ahead == 1 && area.are_here(sources.clone(), cut.piece * cut.blocks, 0)) {
                     self.posted(sources.clone(), unread.number, cut.piece * cut.blocks).await?;
                 }
                 read(&unread);
@@ -281,15 +209,5 @@ impl<'a, T: Team> Board<'a, T> {
             }
             ahead -= 1;
         }
-    }
-}
-
-/// Lets a payload's first line travel together with its stamp.
-#[inline(always)]
-fn prefetch(_line: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch accesses nothing.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(_line.cast(), std::arch::x86_64::_MM_HINT_T0);
     }
 }

@@ -1,121 +1,152 @@
-//! The commonest collectives, when their data is one short run of bytes.
+//! Plain collectives that are short enough for one step.
 //!
 //! They take the one step that the general algorithms would, so members need not agree on which
 //! they use. Posting is apart from the rest, so that a caller can do it before anything else.
 
+use std::ops::Range;
 use std::time::Instant;
 
+use mpi_adi::Device;
+
 use super::area::{Area, NARROW};
-use super::board::{Board, ONE_STEP};
+use super::board::Board;
 use super::moves::block_for;
 use crate::memory::{Run, copy};
 use crate::reduction::Fold;
-use crate::{Collective, Kind, Team, tree};
+use crate::signature::Signature;
+use crate::{Kind, Operator, Plain, Team, tree};
 
 /// The bytes that a wait counts as, towards the next measurement of distance.
 const SURVEY_WEIGHT: usize = 512;
+/// How often a member looks at one post alone: for a microsecond or two.
+const DIRECT_LOOKS: u32 = 2048;
 
-/// A step that this member has posted and has yet to read.
+/// One member's part in such a step.
 #[derive(Clone, Copy)]
 pub struct Brief {
-    /// What it contributes: one block, or one for each member.
+    kind: Kind,
+    root: usize,
+    /// The first block of each side.
     mine: Run,
-    /// Its first block of results.
     into: Run,
     /// The bytes that a member posts.
     posted: usize,
-    sources: (usize, usize),
 }
 
 impl Brief {
-    /// Posts this member's part, if the collective is brief and the area has room.
+    /// `None` unless `plain` is short and valid, and the area has room for it now.
     #[inline(always)]
-    pub fn post<T: Team>(board: &Board<'_, T>, collective: &Collective) -> Option<Self> {
-        let (area, root) = (board.area, collective.root_index());
-        let (me, size) = (area.me, area.size);
-        let (mut into, mut mine) = (collective.receive.run()?, collective.outgoing().run()?);
-        let (mut sources, mut gives) = ((0, size), true);
-        match collective.kind {
-            Kind::Barrier | Kind::Allreduce => {}
-            Kind::Bcast => {
-                (mine, gives, sources) = (into, me == root, (root, root + usize::from(me != root)))
+    pub fn new(area: &Area, plain: &Plain<'_>) -> Option<Self> {
+        let Plain { kind, len, .. } = *plain;
+        let (mine, into) = (plain.send.cast_mut(), plain.receive);
+        let blocks = if matches!(kind, Kind::Alltoall | Kind::Scatter) { area.size - 1 } else { 1 };
+        let fits = kind.is_plain()
+            && len <= area.brief_block
+            && (plain.root as usize) < area.size
+            && Area::suits(plain.operator)
+            && area.mismatch.get().is_none()
+            && area.blocker().is_none();
+        fits.then(|| Self {
+            kind,
+            root: plain.root as usize,
+            mine: Run { start: mine, len },
+            into: Run { start: into, len },
+            posted: len * blocks,
+        })
+    }
+
+    #[inline(always)]
+    pub fn post(&self, area: &Area, signature: Signature, device: &impl Device) {
+        let (Self { kind, root, mine, posted, .. }, me) = (*self, area.me);
+        let room = area.payload(me, area.last_step().wrapping_add(1), posted);
+        match kind {
+            Kind::Barrier => {}
+            Kind::Bcast | Kind::Scatter if me != root => {}
+            Kind::Reduce | Kind::Gather if me == root => {}
+            Kind::Alltoall | Kind::Scatter => {
+                for to in area.others() {
+                    mine.after(to).copy_to(room.block(block_for(to, me), mine.len));
+                }
             }
-            Kind::Reduce if me == root => gives = false,
-            Kind::Reduce => (into.len, sources) = (mine.len, (0, 0)),
-            _ if collective.in_place || !collective.receive.is_dense() => return None,
-            Kind::Allgather => {}
-            Kind::Alltoall if collective.send.is_dense() => {}
-            _ => return None,
+            _ => mine.copy_to(room),
         }
-        if mine.len != into.len
-            || mine.len * size > ONE_STEP
-            || board.enter().is_none()
-            || board.blocker().is_some()
-        {
-            return None;
+        area.post(signature, posted, device);
+    }
+
+    /// The members whose posts it needs.
+    #[inline(always)]
+    fn sources(&self, area: &Area) -> Range<usize> {
+        let (root, me) = (self.root, area.me);
+        match self.kind {
+            Kind::Bcast | Kind::Scatter => root..root + usize::from(me != root),
+            Kind::Reduce | Kind::Gather => area.all_if(me == root),
+            Kind::Scan => 0..me + 1,
+            Kind::Exscan => 0..me,
+            _ => 0..area.size,
         }
-        let (len, next) = (mine.len, board.last().wrapping_add(1));
-        let posted = if collective.kind == Kind::Alltoall { len * (size - 1) } else { len };
-        let room = area.payload(me, next, posted);
-        if collective.kind == Kind::Alltoall {
-            area.others().for_each(|to| mine.after(to).copy_to(room.block(block_for(to, me), len)));
-        } else if gives {
-            mine.copy_to(room);
-        }
-        board.post(posted);
-        Some(Self { mine, into, posted, sources })
     }
 
     /// Whether the posts that it needs have arrived.
     #[inline(always)]
-    pub fn is_ready<T: Team>(&self, board: &Board<'_, T>) -> bool {
-        board.are_here(self.sources.0..self.sources.1)
+    pub fn is_ready(&self, area: &Area) -> bool {
+        area.are_here(self.sources(area), self.posted, 0)
     }
 
-    /// Looks a few more times, if it shares its cache line with a distant partner. Each look takes
-    /// the line away, so they are spaced out to let the partner read and post again in one visit.
-    pub fn arrives_soon<T: Team>(&self, board: &Board<'_, T>) -> bool {
-        let area = board.area;
-        if area.size != 2 || area.crowded || self.posted > NARROW {
-            return false;
+    /// The same, after watching those posts alone for a moment.
+    #[inline(always)]
+    pub fn arrives_soon(&self, area: &Area) -> bool {
+        if area.size == 2 && self.posted <= NARROW && !area.crowded {
+            area.seats.count(area.last_step(), SURVEY_WEIGHT);
+            if area.seats.is_far(None) {
+                return self.arrives_from_afar(area);
+            }
         }
-        area.seats.count(board.last(), SURVEY_WEIGHT);
-        area.seats.far_trip().is_some_and(|trip| {
-            (0..8).any(|_| {
-                let due = Instant::now() + trip / 2;
+        area.are_here(self.sources(area), self.posted, if area.crowded { 0 } else { DIRECT_LOOKS })
+    }
+
+    /// Looks a few times at a cache line that it shares with a distant partner. Each look takes
+    /// the line away, so they are spaced out to let the partner read and post again in one visit.
+    #[inline(never)]
+    fn arrives_from_afar(self, area: &Area) -> bool {
+        self.is_ready(area)
+            || (0..8).any(|_| {
+                let due = Instant::now() + area.seats.trip() / 2;
                 while Instant::now() < due {}
-                self.is_ready(board)
+                self.is_ready(area)
             })
-        })
     }
 
     /// Waits for those posts.
     #[inline(always)]
     pub fn ready<T: Team>(&self, board: &Board<'_, T>) -> impl Future<Output = Option<()>> {
-        board.posted(self.sources.0..self.sources.1, board.last(), self.posted)
+        board.posted(self.sources(board.area), board.area.last_step(), self.posted)
     }
 
     /// Reads the posts, which must have arrived.
     #[inline(always)]
-    pub fn finish(&self, area: &Area, collective: &Collective) {
-        let (Self { mine, into, posted, sources }, me) = (*self, area.me);
-        let theirs = move |member| area.payload(member, area.last.get().step(), posted);
-        match (collective.kind, &collective.operator) {
-            _ if posted == 0 || sources.0 == sources.1 => {}
-            (Kind::Bcast, _) => theirs(sources.0).copy_to(into),
-            (Kind::Allgather, _) => {
+    pub fn finish(&self, area: &Area, operator: Option<&Operator>) {
+        let (Self { kind, root, mine, into, posted }, me) = (*self, area.me);
+        let theirs = move |member| area.payload(member, area.last_step(), posted);
+        let block = move |from| theirs(from).block(block_for(me, from), into.len);
+        match (kind, operator) {
+            _ if into.len == 0 => {}
+            (Kind::Scatter, _) if me == root => copy(mine.after(me), into),
+            _ if self.sources(area).is_empty() => {}
+            (Kind::Bcast, _) => theirs(root).copy_to(into),
+            (Kind::Scatter, _) => block(root).copy_to(into),
+            (Kind::Gather | Kind::Allgather, _) => {
                 area.others().for_each(|from| theirs(from).copy_to(into.after(from)));
                 copy(mine, into.after(me));
             }
             (Kind::Alltoall, _) => {
-                for from in area.others() {
-                    theirs(from).block(block_for(me, from), into.len).copy_to(into.after(from));
-                }
+                area.others().for_each(|from| block(from).copy_to(into.after(from)));
                 copy(mine.after(me), into.after(me));
             }
             (_, Some(operator)) => {
                 let operand = move |member| if member == me { mine } else { theirs(member) };
-                Fold { operator, split: tree::split, operand }.run(area.size, into);
+                let scans = matches!(kind, Kind::Scan | Kind::Exscan);
+                let split = if scans { tree::split_prefix } else { tree::split };
+                Fold { operator, split, operand }.run(self.sources(area).end, into);
             }
             (_, None) => {}
         }

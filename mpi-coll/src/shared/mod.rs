@@ -6,6 +6,7 @@ mod brief;
 mod moves;
 mod reductions;
 mod seats;
+mod steps;
 
 pub use area::{Area, MOST_RANKS};
 pub use board::Board;

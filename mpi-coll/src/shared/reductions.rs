@@ -97,10 +97,10 @@ impl<T: Team> Board<'_, T> {
             }
         };
         for round in 0..=rounds {
-            if let Some(step) = self.blocker() {
+            if let Some(step) = area.blocker() {
                 self.posted(0..size, step, 0).await?;
             }
-            let (last, next) = (self.last(), self.last().wrapping_add(1));
+            let (last, next) = (area.last_step(), area.last_step().wrapping_add(1));
             for owner in area.others() {
                 area.put(
                     Some(owner),
@@ -128,8 +128,8 @@ impl<T: Team> Board<'_, T> {
                 collect(last, round);
             }
         }
-        self.posted(area.all_if(wanted), self.last(), 0).await?;
-        collect(self.last(), rounds - 1);
+        self.posted(area.all_if(wanted), area.last_step(), 0).await?;
+        collect(area.last_step(), rounds - 1);
         Some(())
     }
 }

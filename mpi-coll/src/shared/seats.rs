@@ -64,22 +64,28 @@ impl Seats {
     }
 
     /// Whether `reader`, or else some member, shares no cache with this one.
+    #[inline(always)]
     pub fn is_far(&self, reader: Option<usize>) -> bool {
         self.distance.borrow().is_far()
             && !reader.is_some_and(|reader| self.shares_processor(reader))
     }
 
-    /// How long a cache line takes to come from the others, if they are far.
-    pub fn far_trip(&self) -> Option<Duration> {
-        self.is_far(None).then(|| self.distance.borrow().trip())
+    /// How long a cache line takes to come from the others.
+    pub fn trip(&self) -> Duration {
+        self.distance.borrow().trip()
     }
 
     /// Counts the payload of `step`, and measures the distance to a few members when that is due.
+    #[inline(always)]
     pub fn count(&self, step: u32, bytes: usize) {
         self.moved.set(self.moved.get() + bytes);
-        if self.moved.get() < SURVEY_EVERY {
-            return;
+        if self.moved.get() >= SURVEY_EVERY {
+            self.survey(step);
         }
+    }
+
+    #[cold]
+    fn survey(&self, step: u32) {
         self.moved.set(0);
         let beacon = |ahead: usize| self.word((self.me + ahead) % self.size * BEACON);
         // The loads overlap, so together they take as long as the furthest.

@@ -55,7 +55,7 @@ fn entry(function: &Function, name: &str, width: Width) -> Result<TokenStream> {
         Some(c_type) => (c_type.rust(), quote!(#callee(#(#names),*))),
         None => (quote!(c_int), guarded(function, name, &callee)?),
     };
-    if function.has("shortcut") && width == Width::Small {
+    if function.has("shortcut") {
         let shortcut = path(&format!("calls::shortcuts::{}", function.body))?;
         body = quote! {
             #[inline(never)]

@@ -3,6 +3,7 @@
 mod moves;
 mod neighbours;
 mod reductions;
+pub mod shortcuts;
 
 pub use moves::*;
 pub use neighbours::*;

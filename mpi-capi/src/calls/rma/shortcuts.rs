@@ -7,7 +7,7 @@ use mpi_dataloop::Predefined;
 use mpi_rma::{Run, Update};
 
 use crate::abi::{self, Datatype, Opaque, Win};
-use crate::calls::shortcuts::Call;
+use crate::calls::shortcuts::{Call, Count};
 use crate::edge;
 use crate::state::{WINDOWS, WinObject, require_active};
 
@@ -21,27 +21,27 @@ fn window(handle: Win) -> Option<&'static WinObject> {
 
 /// The target's bytes and their type, if both sides have the same array of a type without gaps.
 #[inline(always)]
-fn plain(
+fn plain<C: Count>(
     origin: *const c_void,
-    here: (c_int, Datatype),
+    here: (C, Datatype),
     (rank, displacement): (c_int, isize),
-    there: (c_int, Datatype),
+    there: (C, Datatype),
     win: Win,
 ) -> Option<(Run<'static>, Predefined)> {
     (here == there && edge::is_ordinary(origin)).then_some(())?;
     let (element, size) = abi::dense_datatype(here.1)?;
-    let len = u32::try_from(here.0).ok()? as usize * size;
+    let len = here.0.get()? * size;
     Some((window(win)?.run(Rank(rank as u32), displacement, len)?, element))
 }
 
 #[inline(always)]
-pub unsafe fn put(
+pub unsafe fn put<C: Count>(
     origin: *const c_void,
-    count: c_int,
+    count: C,
     datatype: Datatype,
     rank: c_int,
     displacement: isize,
-    target_count: c_int,
+    target_count: C,
     target_type: Datatype,
     win: Win,
 ) -> Option<impl Call> {
@@ -58,13 +58,13 @@ pub unsafe fn put(
 }
 
 #[inline(always)]
-pub unsafe fn get(
+pub unsafe fn get<C: Count>(
     origin: *mut c_void,
-    count: c_int,
+    count: C,
     datatype: Datatype,
     rank: c_int,
     displacement: isize,
-    target_count: c_int,
+    target_count: C,
     target_type: Datatype,
     win: Win,
 ) -> Option<impl Call> {
@@ -81,13 +81,13 @@ pub unsafe fn get(
 }
 
 #[inline(always)]
-pub unsafe fn accumulate(
+pub unsafe fn accumulate<C: Count>(
     origin: *const c_void,
-    count: c_int,
+    count: C,
     datatype: Datatype,
     rank: c_int,
     displacement: isize,
-    target_count: c_int,
+    target_count: C,
     target_type: Datatype,
     op: abi::Op,
     win: Win,

@@ -1,0 +1,142 @@
+//! The [shortcuts](crate::calls::shortcuts) for short collectives, with that module's contract.
+//!
+//! Each has posted its part by the time it returns a call, which must then be made.
+
+use core::ffi::{c_int, c_void};
+
+use mpi_coll::{Kind, Operator, Plain, Team};
+
+use crate::abi::{self, Datatype};
+use crate::calls::shortcuts::{Call, Count, communicator};
+use crate::edge;
+use crate::state::Comm;
+
+#[inline(always)]
+fn length(count: impl Count, datatype: Datatype) -> Option<usize> {
+    Some(count.get()? * abi::dense_datatype(datatype)?.1)
+}
+
+/// Both sides, if they are apart. `own` is the offset in `receive` of what may be in place.
+#[inline(always)]
+fn sides(send: *const c_void, receive: *mut c_void, own: usize) -> Option<(*const u8, *mut u8)> {
+    edge::is_ordinary(receive).then_some(())?;
+    let own = receive.cast_const().wrapping_byte_add(own);
+    if edge::is_in_place(send) {
+        return Some((own.cast(), receive.cast()));
+    }
+    (edge::is_ordinary(send) && send != own).then_some((send.cast(), receive.cast()))
+}
+
+/// The one side that matters on this rank.
+#[inline(always)]
+fn side(address: *const c_void) -> Option<(*const u8, *mut u8)> {
+    edge::is_ordinary(address).then_some((address.cast(), address.cast_mut().cast()))
+}
+
+#[inline(always)]
+unsafe fn post(
+    comm: &'static Comm,
+    (kind, root): (Kind, c_int),
+    (send, receive): (*const u8, *mut u8),
+    len: usize,
+    operator: Option<Operator>,
+) -> Option<impl Call> {
+    let plain = Plain { kind, root: root as u32, send, receive, len, operator: operator.as_ref() };
+    // SAFETY: the module's contract.
+    let posted = unsafe { comm.post(plain) }?;
+    Some(
+        #[inline(always)]
+        move || {
+            posted.finish(operator.as_ref()).map_err(|error| edge::raise_in(comm.context(), error))
+        },
+    )
+}
+
+#[inline(always)]
+pub unsafe fn barrier(comm: abi::Comm) -> Option<impl Call> {
+    let nothing = (std::ptr::dangling(), std::ptr::dangling_mut());
+    // SAFETY: the module's contract.
+    unsafe { post(communicator(comm)?, (Kind::Barrier, 0), nothing, 0, None) }
+}
+
+#[inline(always)]
+pub unsafe fn bcast(
+    buffer: *mut c_void,
+    count: impl Count,
+    datatype: Datatype,
+    root: c_int,
+    comm: abi::Comm,
+) -> Option<impl Call> {
+    let (comm, len) = (communicator(comm)?, length(count, datatype)?);
+    // SAFETY: the module's contract.
+    unsafe { post(comm, (Kind::Bcast, root), side(buffer)?, len, None) }
+}
+
+#[inline(always)]
+fn operator(op: abi::Op, datatype: Datatype) -> Option<Operator> {
+    Operator::on_named(edge::predefined_op(op)?, abi::dense_datatype(datatype)?.0)
+}
+
+#[inline(always)]
+pub unsafe fn reduce(
+    send: *const c_void,
+    receive: *mut c_void,
+    count: impl Count,
+    datatype: Datatype,
+    op: abi::Op,
+    root: c_int,
+    comm: abi::Comm,
+) -> Option<impl Call> {
+    let (comm, len) = (communicator(comm)?, length(count, datatype)?);
+    let sides = if comm.rank().0 == root as u32 { sides(send, receive, 0) } else { side(send) }?;
+    // SAFETY: the module's contract.
+    unsafe { post(comm, (Kind::Reduce, root), sides, len, Some(operator(op, datatype)?)) }
+}
+
+#[inline(always)]
+pub unsafe fn allreduce(
+    send: *const c_void,
+    receive: *mut c_void,
+    count: impl Count,
+    datatype: Datatype,
+    op: abi::Op,
+    comm: abi::Comm,
+) -> Option<impl Call> {
+    let (comm, len) = (communicator(comm)?, length(count, datatype)?);
+    let sides = sides(send, receive, 0)?;
+    // SAFETY: the module's contract.
+    unsafe { post(comm, (Kind::Allreduce, 0), sides, len, Some(operator(op, datatype)?)) }
+}
+
+#[inline(always)]
+pub unsafe fn allgather<C: Count>(
+    send: *const c_void,
+    send_count: C,
+    send_type: Datatype,
+    receive: *mut c_void,
+    count: C,
+    datatype: Datatype,
+    comm: abi::Comm,
+) -> Option<impl Call> {
+    let (comm, len) = (communicator(comm)?, length(count, datatype)?);
+    (edge::is_in_place(send) || (send_count, send_type) == (count, datatype)).then_some(())?;
+    let sides = sides(send, receive, comm.rank().index().wrapping_mul(len))?;
+    // SAFETY: the module's contract.
+    unsafe { post(comm, (Kind::Allgather, 0), sides, len, None) }
+}
+
+#[inline(always)]
+pub unsafe fn alltoall<C: Count>(
+    send: *const c_void,
+    send_count: C,
+    send_type: Datatype,
+    receive: *mut c_void,
+    count: C,
+    datatype: Datatype,
+    comm: abi::Comm,
+) -> Option<impl Call> {
+    let (comm, len) = (communicator(comm)?, length(count, datatype)?);
+    (edge::is_in_place(send) || (send_count, send_type) == (count, datatype)).then_some(())?;
+    // SAFETY: the module's contract.
+    unsafe { post(comm, (Kind::Alltoall, 0), sides(send, receive, 0)?, len, None) }
+}
