@@ -16,7 +16,7 @@ const TIMED_EVERY: u32 = 4;
 const MOST_FACTOR: u32 = 64;
 const LONGEST_PAUSE: Duration = Duration::from_millis(400);
 /// Slow yields are in a row if fewer quick ones than this come between them.
-const FORGIVEN_AFTER: u32 = 64;
+const FORGIVEN_AFTER: u32 = 8;
 
 /// One rank's experience of yielding. It only guides speed, so an update may be lost.
 pub struct Yields {
