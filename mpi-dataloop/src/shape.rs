@@ -85,8 +85,12 @@ impl Shape<'_> {
             HindexedBlock { length, ref displacements, ref of } => {
                 self.even(length, displacements, 1, of)
             }
-            Struct { ref fields } => self
-                .list(fields.iter().map(|field| (field.length, field.displacement, &field.of)), 1),
+            Struct { ref fields } => {
+                let Self { summary, layout } = self;
+                let blocks =
+                    fields.iter().map(|field| (field.length, field.displacement, &field.of));
+                Shape { summary, layout }.list(blocks, 1).and_then(|()| summary.pad())
+            }
             Subarray { ref slabs, order, ref of } => return subarray(self, slabs, order, of),
             Darray { rank, ref axes, order, ref of } => {
                 self.same(&darray(rank, axes, order, of)?, None)

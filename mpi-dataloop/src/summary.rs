@@ -94,6 +94,8 @@ pub(crate) struct Summary {
     /// Where the last run ends.
     end: isize,
     pub data: Span,
+    /// Where the data ends, with the padding of the structures in it.
+    padded_end: isize,
     lb_markers: Span,
     ub_markers: Span,
     alignment: u8,
@@ -110,6 +112,7 @@ impl Summary {
         first: 0,
         end: 0,
         data: Span::NONE,
+        padded_end: isize::MIN,
         lb_markers: Span::NONE,
         ub_markers: Span::NONE,
         alignment: 1,
@@ -132,6 +135,7 @@ impl Summary {
             runs: if end == named.size() { 1 } else { 2 },
             end: end as isize,
             data: Span { low: 0, high: end as isize },
+            padded_end: named.extent() as isize,
             alignment: named.alignment() as u8,
             element: Some(named),
             ..Self::EMPTY
@@ -149,6 +153,7 @@ impl Summary {
             ..*self
         };
         if self.size > 0 {
+            all.padded_end = self.padded_end.checked_add(by.high)?;
             // None of these overflows: each is bounded by the size or by the span of the data.
             (all.size, all.elements, all.runs) = (grid.size, grid.elements, grid.runs);
             all.ascending = grid.ascending;
@@ -177,6 +182,7 @@ impl Summary {
             all.ascending &= next.ascending && self.end <= next.first;
             all.end = next.end;
             all.data = self.data.union(next.data);
+            all.padded_end = self.padded_end.max(next.padded_end);
             all.alignment = self.alignment.max(next.alignment);
             all.element = self.element.filter(|_| self.element == next.element);
         }
@@ -192,7 +198,16 @@ impl Summary {
         Some(())
     }
 
-    /// The lower bound and the extent: markers decide, or else the entries and the alignment.
+    /// Rounds the extent of a structure up to its strictest alignment, unless a marker sets it.
+    pub fn pad(&mut self) -> Option<()> {
+        if self.size > 0 && self.ub_markers.is_empty() {
+            let ((lb, extent), slack) = (self.bounds().ok()?, isize::from(self.alignment) - 1);
+            self.padded_end = lb.checked_add(extent.checked_add(slack)? & !slack)?;
+        }
+        Some(())
+    }
+
+    /// The lower bound and the extent: markers decide, or else the entries and their padding.
     #[inline(always)]
     pub fn bounds(&self) -> Result<(isize, isize), Error> {
         let entries = self.data.union(self.lb_markers).union(self.ub_markers);
@@ -210,9 +225,7 @@ impl Summary {
                 // Only `MPI_LB` leaves a lower marker alone, and MPICH keeps the upper bound at 0.
                 return lb.checked_neg();
             }
-            let slack = isize::from(self.alignment) - 1;
-            let extent = (entries.high - lb).checked_add(slack)? & !slack;
-            lb.checked_add(extent).and(Some(extent))
+            entries.high.max(self.padded_end).checked_sub(lb)
         };
         Ok((lb, extent().ok_or(Error::Overflow)?))
     }

@@ -17,6 +17,17 @@ fn a_structure_is_padded_to_its_alignment() {
 }
 
 #[test]
+fn no_other_constructor_adds_padding() {
+    let int = named(Int);
+    let odd = int.hvector(3, 4, 25).unwrap();
+    assert_eq!((odd.extent(), odd.hvector(2, 3, 265).unwrap().extent()), (66, 463));
+    assert_eq!(int.hindexed(&[(1, 0), (1, 5)]).unwrap().extent(), 9);
+    assert_eq!(int.hindexed_block(1, &[0, 5]).unwrap().extent(), 9);
+    let record = Datatype::structure(&[(1, 0, int), (1, 5, int)]).unwrap();
+    assert_eq!((record.extent(), record.hvector(2, 1, 13).unwrap().extent()), (12, 25));
+}
+
+#[test]
 fn markers_are_sticky() {
     let fields = [(1, -3, named(Lb)), (1, 0, named(Int)), (1, 6, named(Ub))];
     let two = Datatype::structure(&fields).unwrap().contiguous(2).unwrap();

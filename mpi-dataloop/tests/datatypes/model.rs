@@ -5,18 +5,44 @@ use mpi_dataloop::{
 };
 
 /// Basic types and markers with their displacements, in integers too wide to overflow.
-type Map = Vec<(Predefined, i128)>;
+type Entries = Vec<(Predefined, i128)>;
+
+#[derive(Default)]
+struct Map {
+    entries: Entries,
+    /// The furthest end of a structure's padding.
+    padded: Option<i128>,
+}
+
+impl Map {
+    fn of(entries: Entries) -> Self {
+        Self { entries, padded: None }
+    }
+
+    fn add(&mut self, other: &Self, at: i128) {
+        self.entries.extend(other.entries.iter().map(|entry| (entry.0, entry.1 + at)));
+        self.padded = self.padded.max(other.padded.map(|end| end + at));
+    }
+
+    /// Makes it a structure.
+    fn pad(mut self) -> Self {
+        let alignment = self.entries.iter().map(|entry| entry.0.alignment()).max().unwrap_or(1);
+        let (lb, ub) = bounds(&self);
+        let has_data = self.entries.iter().any(|entry| entry.0.size() > 0);
+        self.padded = has_data.then(|| ub + (lb - ub).rem_euclid(alignment as i128));
+        self
+    }
+}
 
 /// The lower and the upper bound.
-fn bounds(map: &Map) -> (i128, i128) {
-    let marked = |marker| map.iter().filter(move |entry| entry.0 == marker).map(|entry| entry.1);
-    let lowest = map.iter().map(|entry| entry.1).min().unwrap_or(0);
-    let highest = map.iter().map(|entry| entry.1 + entry.0.size() as i128).max().unwrap_or(0);
-    let lb = marked(Predefined::Lb).min().unwrap_or(lowest);
-    let alignment = map.iter().map(|entry| entry.0.alignment()).max().unwrap_or(1) as i128;
-    let padding = (lb - highest).rem_euclid(alignment);
-    let has_data = map.iter().any(|entry| entry.0.size() > 0);
-    (lb, marked(Predefined::Ub).max().unwrap_or(if has_data { highest + padding } else { 0 }))
+fn bounds(Map { entries, padded }: &Map) -> (i128, i128) {
+    let marked =
+        |marker| entries.iter().filter(move |entry| entry.0 == marker).map(|entry| entry.1);
+    let lowest = entries.iter().map(|entry| entry.1).min().unwrap_or(0);
+    let highest = entries.iter().map(|entry| entry.1 + entry.0.size() as i128).max().max(*padded);
+    let has_data = entries.iter().any(|entry| entry.0.size() > 0);
+    let ub = marked(Predefined::Ub).max().or(highest.filter(|_| has_data));
+    (marked(Predefined::Lb).min().unwrap_or(lowest), ub.unwrap_or(0))
 }
 
 fn extent(map: &Map) -> i128 {
@@ -25,8 +51,8 @@ fn extent(map: &Map) -> i128 {
 }
 
 fn resized(mut map: Map, lb: i128, extent: i128) -> Map {
-    map.retain(|entry| entry.0.size() > 0);
-    map.extend([(Predefined::Lb, lb), (Predefined::Ub, lb + extent)]);
+    map.entries.retain(|entry| entry.0.size() > 0);
+    map.entries.extend([(Predefined::Lb, lb), (Predefined::Ub, lb + extent)]);
     map
 }
 
@@ -46,13 +72,13 @@ impl Interpreter {
         bytes: bool,
         blocks: impl Iterator<Item = (usize, i128)>,
     ) -> Option<Map> {
-        let (old, mut map) = (self.map(of)?, Map::new());
+        let (old, mut map) = (self.map(of)?, Map::default());
         let extent = extent(&old);
         for (length, at) in blocks {
-            self.spend(length.checked_mul(old.len() + 1)?.checked_add(1)?)?;
+            self.spend(length.checked_mul(old.entries.len() + 1)?.checked_add(1)?)?;
             let at = if bytes { at } else { at.checked_mul(extent)? };
             for i in 0..length as i128 {
-                map.extend(old.iter().map(|entry| (entry.0, entry.1 + at + i * extent)));
+                map.add(&old, at + i * extent);
             }
         }
         Some(map)
@@ -91,11 +117,11 @@ impl Interpreter {
         match *constructor {
             Named(named) => Some(match named.class() {
                 Class::Pair(value, index) => {
-                    vec![(value, 0), (index, value.size().max(index.size()) as i128)]
+                    Map::of(vec![(value, 0), (index, value.size().max(index.size()) as i128)]).pad()
                 }
-                _ => vec![(named, 0)],
+                _ => Map::of(vec![(named, 0)]),
             }),
-            F90(kind) => Some(vec![(kind.select()?, 0)]),
+            F90(kind) => Some(Map::of(vec![(kind.select()?, 0)])),
             Dup { ref of } => self.map(of),
             Contiguous { count, ref of } => self.blocks(of, false, [(count, 0)].into_iter()),
             Vector { count, length, stride, ref of }
@@ -109,11 +135,14 @@ impl Interpreter {
             | HindexedBlock { length, ref displacements, ref of } => {
                 self.blocks(of, bytes, displacements.iter().map(|&at| (length, at as i128)))
             }
-            Struct { ref fields } => fields.iter().try_fold(Map::new(), |mut map, field| {
-                let block = (field.length, field.displacement as i128);
-                map.extend(self.blocks(&field.of, true, [block].into_iter())?);
-                Some(map)
-            }),
+            Struct { ref fields } => fields
+                .iter()
+                .try_fold(Map::default(), |mut map, field| {
+                    let block = (field.length, field.displacement as i128);
+                    map.add(&self.blocks(&field.of, true, [block].into_iter())?, 0);
+                    Some(map)
+                })
+                .map(Map::pad),
             Subarray { ref slabs, order, ref of } => {
                 let sizes = slabs.iter().map(|slab| slab.size).enumerate().collect();
                 self.array(of, sizes, order, |d, index| {
@@ -162,7 +191,7 @@ pub fn noise(len: usize, seed: u32) -> Vec<u8> {
 pub fn check(datatype: &Datatype, count: usize, chunk: usize, steps: usize) -> bool {
     let Some(map) = Interpreter(steps).map(datatype) else { return false };
     assert_eq!((datatype.lb() as i128, datatype.ub() as i128), bounds(&map));
-    let data: Map = map.iter().copied().filter(|entry| entry.0.size() > 0).collect();
+    let data: Entries = map.entries.iter().copied().filter(|entry| entry.0.size() > 0).collect();
     let true_lb = data.iter().map(|entry| entry.1).min().unwrap_or(0);
     let true_ub = data.iter().map(|entry| entry.1 + entry.0.size() as i128).max().unwrap_or(0);
     assert_eq!((datatype.true_lb() as i128, datatype.true_ub() as i128), (true_lb, true_ub));
