@@ -81,6 +81,20 @@ static void pairs_form_in_the_order_of_their_making(void) {
     MPI_Cancel(&ordinary), MPI_Wait(&ordinary, MPI_STATUS_IGNORE);
 }
 
+static void an_empty_partition_waits_for_its_sender(void) {
+    MPI_Request send, receive;
+    int arrived;
+    MPI_Psend_init(NULL, 2, 0, MPI_INT, rank, 1, MPI_COMM_WORLD, MPI_INFO_NULL, &send);
+    MPI_Precv_init(NULL, 2, 0, MPI_INT, rank, 1, MPI_COMM_WORLD, MPI_INFO_NULL, &receive);
+    MPI_Start(&receive), MPI_Start(&send);
+    MPI_Parrived(receive, 0, &arrived);
+    CHECK(!arrived);
+    MPI_Pready_range(0, 1, send);
+    wait_for_partition(receive, 0);
+    MPI_Wait(&send, MPI_STATUS_IGNORE), MPI_Wait(&receive, MPI_STATUS_IGNORE);
+    MPI_Request_free(&send), MPI_Request_free(&receive);
+}
+
 int main(void) {
     MPI_Init(NULL, NULL);
     rank = world_rank(), size = world_size();
@@ -90,5 +104,6 @@ int main(void) {
         partitions_arrive_in_any_order(9, 5, scale);
     }
     pairs_form_in_the_order_of_their_making();
+    an_empty_partition_waits_for_its_sender();
     return MPI_Finalize();
 }

@@ -103,8 +103,9 @@ impl PartitionedReceive {
             let receiver = lock(&self.0);
             let count = receiver.arrived.len();
             let bytes = receiver.arrived.get(partition as usize);
-            let is_full =
-                *bytes.ok_or_else(|| no_partition(partition, count))? == receiver.partition_size;
+            let bytes = *bytes.ok_or_else(|| no_partition(partition, count))?;
+            // An empty partition arrives with the whole message.
+            let is_full = bytes > 0 && bytes == receiver.partition_size;
             Ok((is_full || receiver.phase() != Phase::Pending, receiver.context))
         };
         let (has_arrived, lane) = look()?;
