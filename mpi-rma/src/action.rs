@@ -23,7 +23,8 @@ pub struct Update {
 }
 
 impl Update {
-    /// `op` on elements of one predefined type, if the standard defines it there.
+    /// `op` on elements of one predefined type, if the standard defines it there. As in MPICH,
+    /// bytes count as unsigned numbers.
     #[inline(always)]
     pub fn new(op: Op, element: Predefined) -> Result<Self> {
         Self::defined(op, element).ok_or_else(|| undefined(op, element))
@@ -32,6 +33,7 @@ impl Update {
     /// As [`new`](Self::new), without the reason for a failure.
     #[inline(always)]
     pub fn defined(op: Op, element: Predefined) -> Option<Self> {
+        let element = if element == Predefined::Byte { Predefined::Uint8 } else { element };
         let kernel = match op {
             Op::Replace | Op::NoOp => None,
             _ => Some(Kernel::packed(op, mpi_coll::element_of(element)?)?),
