@@ -20,7 +20,9 @@ use crate::shared::{Area, Board, Brief};
 use crate::signature::{Side, Signature};
 use crate::{Collective, Kind, Operator, Plain, Root, Team, flat, inter, levels, shared};
 
-/// The first tag of persistent collectives. Other calls are tagged with their count, below it.
+/// The first tag of nonblocking collectives. Blocking ones are tagged with their count, below it.
+const NONBLOCKING: u32 = 1 << 29;
+/// The first tag of persistent collectives.
 const PERSISTENT: u32 = 1 << 30;
 
 /// What a team remembers between collectives. Making one costs nothing.
@@ -38,6 +40,9 @@ pub struct TeamState {
     /// The tag and signature of the last call, if it could have missed a mismatch, else zero.
     unsure: AtomicU64,
     plan: OnceLock<Box<Plan>>,
+    /// Nonblocking calls keep an order of their own. Programs that run on MPICH start one before a
+    /// blocking call on some ranks and after it on others.
+    nonblocking: OnceLock<Box<TeamState>>,
 }
 
 /// A call's place in its team's order.
@@ -117,7 +122,7 @@ fn admit<T: Team>(
 ) -> Result<Admission> {
     let (signature, bytes) = sign(team, collective, nonblocking)?;
     let mut history = team.ledger().history(team.collective_context()).lock();
-    let record = record(team, state.next_tag(persistent), signature);
+    let record = record(team, state.next_tag(nonblocking, persistent), signature);
     // A sibling of the root does not know the call's root or size.
     if collective.root != Root::Sibling {
         history.push(record);
@@ -136,8 +141,9 @@ fn admit<T: Team>(
 
 impl TeamState {
     #[inline(always)]
-    fn next_tag(&self, persistent: Option<Tag>) -> Tag {
-        persistent.unwrap_or_else(|| Tag(advance(&self.calls, 1) % PERSISTENT))
+    fn next_tag(&self, nonblocking: bool, persistent: Option<Tag>) -> Tag {
+        let first = if nonblocking { NONBLOCKING } else { 0 };
+        persistent.unwrap_or_else(|| Tag(first + advance(&self.calls, 1) % NONBLOCKING))
     }
 
     /// The area that holds the whole team, if it is this call's turn to use it.
@@ -274,7 +280,7 @@ impl<'a, T: Team> Posted<'a, T> {
         // The others are waiting for the post, so the books come after it.
         state.admitted.store(turn.wrapping_add(1), Relaxed);
         let ours = Side { rank: area.me as u32, signature };
-        let record = Record { context, tag: state.next_tag(persistent), ours, ranks };
+        let record = Record { context, tag: state.next_tag(nonblocking, persistent), ours, ranks };
         history.push(record);
         Some(Self { team, state, area, brief, record })
     }
@@ -335,6 +341,11 @@ fn run_anyhow<T: Team>(team: &T, collective: &Collective, admission: Admission) 
 
 pub fn audit<T: Team>(team: &T) -> Result<()> {
     let state = team.state();
+    audit_order(team, state)?;
+    state.nonblocking.get().map_or(Ok(()), |state| audit_order(team, state))
+}
+
+fn audit_order<T: Team>(team: &T, state: &TeamState) -> Result<()> {
     state.doubt(team, None)?;
     let Some(plan) = state.plan.get() else { return Ok(()) };
     // Holding the lock keeps another thread from taking a turn meanwhile.
@@ -410,7 +421,9 @@ impl Schedule {
 pub fn start<T: Team>(team: &T, collective: Collective) -> Result<Schedule> {
     Schedule::new(
         (team.clone(), collective),
-        |(team, collective)| (team, team.state(), collective),
+        |(team, collective)| {
+            (team, &**team.state().nonblocking.get_or_init(Box::default), collective)
+        },
         None,
     )
 }

@@ -87,7 +87,8 @@ pub trait Team: Clone + Send + Sync + 'static {
         Posted::new(self, self.state(), plain, false, None)
     }
 
-    /// Takes a collective's place in the team's order, and returns the work that is left to do.
+    /// Takes a collective's place among the team's nonblocking ones, and returns the work that is
+    /// left to do.
     ///
     /// # Safety
     /// As for [`run`](Self::run), until the schedule is done. It must be given turns until then,
