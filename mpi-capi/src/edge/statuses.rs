@@ -8,7 +8,7 @@ use mpi_handles::Ref;
 
 use super::{Subject, codes, raise_on};
 use crate::abi::{self, Opaque};
-use crate::state::{COMMS, FILES};
+use crate::state::{COMMS, FILES, WINDOWS};
 
 /// Fills a status. Its error field is left alone unless it is the empty status.
 #[inline(always)]
@@ -60,6 +60,9 @@ fn report_failure(out: Option<&mut abi::Status>, failure: Failure) -> Error {
 pub fn raise_in(context: ContextId, error: Error) -> Error {
     if let Some(file) = FILES.iter().find(|file| file.comm().context() == context) {
         return raise_on(Subject::File(Opaque::from_pooled(Ref::handle(&file))), error);
+    }
+    if let Some(win) = WINDOWS.iter().find(|win| win.comm().context() == context) {
+        return raise_on(Subject::Win(Opaque::from_pooled(Ref::handle(&win))), error);
     }
     match COMMS.iter().find(|comm| comm.context() == context) {
         Some(comm) => raise_on(Subject::Comm(Opaque::from_pooled(Ref::handle(&comm))), error),

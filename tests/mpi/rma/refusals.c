@@ -49,6 +49,12 @@ int main(void) {
         code = MPI_Put(ones, 1, MPI_INT, peer, at(w, peer, -1), 1, MPI_INT, win);
         CHECK_ERROR(flushed(code, peer, win),
                     memory == ATTACHED ? MPI_ERR_RMA_RANGE : MPI_ERR_DISP);
+        // The world's handler is fatal, so a request's error must reach the window's.
+        MPI_Request request;
+        code = MPI_Rget(&old, 1, MPI_INT, peer, end, 1, MPI_INT, win, &request);
+        code = code ? code : MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK_ERROR(code, MPI_ERR_RMA_RANGE);
+        MPI_Win_flush(peer, win);
         CHECK_EQ(MPI_Win_unlock(peer, win), MPI_SUCCESS);
 
         MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
