@@ -10,6 +10,7 @@ use mpi_dataloop::Datatype;
 use crate::agreement::agree;
 use crate::disk::Disk;
 use crate::hints::Hints;
+use crate::pieces::Pieces;
 use crate::strategy::{self, Strategy};
 use crate::view::Selection;
 use crate::{Representation, independent};
@@ -110,8 +111,17 @@ impl Access {
     /// # Safety
     /// The items allow the access.
     pub unsafe fn alone(&self) -> Result<usize> {
+        let mut pieces = Pieces::of(self);
         // SAFETY: the caller's promise.
-        unsafe { self.run(self.converted()?, |data| independent::transfer(self, data)) }
+        unsafe {
+            while pieces.advance(|piece, more| {
+                Ok((
+                    piece.run(piece.converted()?, |data| independent::transfer(piece, data))?,
+                    more,
+                ))
+            })? {}
+        }
+        Ok(pieces.moved)
     }
 
     /// Does it with the other ranks, of which any may have failed to plan its own.
@@ -121,16 +131,34 @@ impl Access {
     pub unsafe fn together<D: Device>(access: Result<Self>, comm: &Comm<D>) -> Result<usize> {
         // SAFETY: the caller's promise.
         unsafe {
-            let ready = access.and_then(|access| Ok((access.converted()?, access)));
-            let strategy = strategy::choose(comm, ready.as_ref().ok().map(|ready| &ready.1))?;
-            let moved = ready.and_then(|(converted, access)| {
-                access.run(converted, |data| match strategy {
+            let mut pieces = match &access {
+                Ok(access) => Pieces::of(access),
+                Err(error) => return Self::round(Err(error.clone()), false, comm).map(|_| 0),
+            };
+            while pieces.advance(|piece, more| Self::round(Ok(piece), more, comm))? {}
+            Ok(pieces.moved)
+        }
+    }
+
+    /// Moves one piece of each rank; returns the bytes of memory, and whether any rank has more.
+    unsafe fn round<D: Device>(
+        piece: Result<&Self>,
+        more: bool,
+        comm: &Comm<D>,
+    ) -> Result<(usize, bool)> {
+        // SAFETY: the caller vouches for the items.
+        unsafe {
+            let ready = piece.and_then(|piece| Ok((piece.converted()?, piece)));
+            let (strategy, more) =
+                strategy::choose(comm, ready.as_ref().ok().map(|ready| ready.1), more)?;
+            let moved = ready.and_then(|(converted, piece)| {
+                piece.run(converted, |data| match strategy {
                     Strategy::Abandon => Ok(0),
-                    Strategy::Independent => independent::transfer(&access, data),
-                    Strategy::TwoPhase(plan) => plan.transfer(comm, &access, data),
+                    Strategy::Independent => independent::transfer(piece, data),
+                    Strategy::TwoPhase(plan) => plan.transfer(comm, piece, data),
                 })
             });
-            agree(comm, moved)
+            Ok((agree(comm, moved)?, more))
         }
     }
 }

@@ -7,7 +7,7 @@ use mpi_op::Op;
 
 /// `mine`, unless it is a success and a rank has failed: then the error of the lowest such rank.
 /// No rank returns before all have called.
-pub(crate) fn agree<D: Device, T>(comm: &Comm<D>, mine: Result<T>) -> Result<T> {
+pub fn agree<D: Device, T>(comm: &Comm<D>, mine: Result<T>) -> Result<T> {
     let mut first = [if mine.is_err() { comm.rank().0 } else { u32::MAX }];
     comm.allreduce(&mut first, Op::Min)?;
     let [first] = first;

@@ -9,6 +9,7 @@ mod file;
 mod hints;
 mod independent;
 mod mode;
+mod pieces;
 mod pointer;
 mod representation;
 mod strategy;
@@ -19,6 +20,7 @@ mod worker;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use access::{Direction, Items, Transfer};
+pub use agreement::agree;
 pub use disk::delete;
 pub use file::{File, Whence};
 pub use mode::Mode;

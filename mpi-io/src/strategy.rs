@@ -21,7 +21,9 @@ const SIEVE_WASTE: u64 = 4;
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 struct Outline {
-    ready: u64,
+    ready: u32,
+    /// Another piece follows this one.
+    more: u32,
     /// It is atomic or does not ascend, so it cannot be cut into windows.
     indivisible: u64,
     start: u64,
@@ -40,13 +42,19 @@ pub(crate) enum Strategy {
     TwoPhase(Plan),
 }
 
-/// The same strategy on every rank. `access` is `None` on one that has failed.
-pub(crate) fn choose<D: Device>(comm: &Comm<D>, access: Option<&Access>) -> Result<Strategy> {
+/// The same strategy on every rank, and whether any has `more`. `access` is `None` on one that has
+/// failed.
+pub(crate) fn choose<D: Device>(
+    comm: &Comm<D>,
+    access: Option<&Access>,
+    more: bool,
+) -> Result<(Strategy, bool)> {
     let mut all = vec![Outline::default(); comm.size() as usize];
-    comm.allgather(&[access.map_or(all[0], outline)], &mut all)?;
+    comm.allgather(&[access.map_or(all[0], |access| outline(access, more))], &mut all)?;
     let Some(access) = access.filter(|_| all.iter().all(|rank| rank.ready != 0)) else {
-        return Ok(Strategy::Abandon);
+        return Ok((Strategy::Abandon, false));
     };
+    let more = all.iter().any(|rank| rank.more != 0);
     let Outline { window, aggregators, policy, .. } = all[0];
     all.retain(|rank| rank.len > 0);
     all.sort_unstable_by_key(|rank| rank.start);
@@ -60,20 +68,22 @@ pub(crate) fn choose<D: Device>(comm: &Comm<D>, access: Option<&Access>) -> Resu
         && len / sum(|rank| rank.runs) < LONG_RUN[usize::from(remote)]
         && !sieving_suffices;
     let wanted = policy == Policy::Enable as u64 || policy == Policy::Automatic as u64 && gains;
-    Ok(match all.first() {
+    let strategy = match all.first() {
         Some(first) if wanted && sum(|rank| rank.indivisible) == 0 => {
             Strategy::TwoPhase(Plan { start: first.start, window, aggregators })
         }
         _ => Strategy::Independent,
-    })
+    };
+    Ok((strategy, more))
 }
 
-fn outline(access: &Access) -> Outline {
+fn outline(access: &Access, more: bool) -> Outline {
     let Access { selection, hints, .. } = access;
     let (Range { start, end }, reads) =
         (selection.span(), access.transfer.direction == Direction::Read);
     Outline {
         ready: 1,
+        more: more.into(),
         indivisible: (access.atomic || !selection.is_ascending()).into(),
         start,
         end,

@@ -60,9 +60,9 @@ impl<D: Device> File<D> {
     }
 
     /// Checks an access, and moves the pointer that it uses.
-    fn plan(&self, at: At, transfer: Transfer, collective: bool) -> Result<Access> {
-        let measured = self.measure(&transfer);
-        let etypes = measured.as_ref().map_or(0, |size| size.1);
+    fn plan(&self, at: At, transfer: Result<Transfer>, collective: bool) -> Result<Access> {
+        let measured = transfer.and_then(|transfer| Ok((self.measure(&transfer)?, transfer)));
+        let etypes = measured.as_ref().map_or(0, |((_, etypes), _)| *etypes);
         let first = match at {
             At::Shared if collective => Some(self.take_in_order(etypes)?),
             At::Shared => Some(self.shared.advance(&self.comm, etypes)?),
@@ -76,8 +76,8 @@ impl<D: Device> File<D> {
                 )
             }
         };
-        let mut state = locked(&self.state);
-        let selection = state.tiling.select(first.unwrap_or(state.pointer), measured?.0)?;
+        let (((len, _), transfer), mut state) = (measured?, locked(&self.state));
+        let selection = state.tiling.select(first.unwrap_or(state.pointer), len)?;
         if first.is_none() {
             state.pointer += etypes;
         }
@@ -98,14 +98,15 @@ impl<D: Device> File<D> {
     /// The transfer's memory allows the access, and nothing else writes it meanwhile.
     pub unsafe fn transfer(&self, at: At, transfer: Transfer) -> Result<usize> {
         // SAFETY: the caller's promise.
-        unsafe { self.plan(at, transfer, false)?.alone() }
+        unsafe { self.plan(at, Ok(transfer), false)?.alone() }
     }
 
-    /// The collective form of [`transfer`](Self::transfer).
+    /// The collective form of [`transfer`](Self::transfer). A rank that has no transfer to give
+    /// passes its error, which then fails the call on all.
     ///
     /// # Safety
     /// The same.
-    pub unsafe fn transfer_all(&self, at: At, transfer: Transfer) -> Result<usize> {
+    pub unsafe fn transfer_all(&self, at: At, transfer: Result<Transfer>) -> Result<usize> {
         let access = self.plan(at, transfer, true);
         // SAFETY: the caller's promise.
         unsafe { Access::together(self.require_no_split().and(access), &self.comm) }
@@ -116,7 +117,7 @@ impl<D: Device> File<D> {
     /// # Safety
     /// The same, until the request is complete.
     pub unsafe fn start(&self, at: At, transfer: Transfer) -> Result<Request<D>> {
-        let access = self.plan(at, transfer, false)?;
+        let access = self.plan(at, Ok(transfer), false)?;
         if access.selection.len <= AT_ONCE || calls_back(&access.representation) {
             // SAFETY: the caller's promise.
             let moved = unsafe { access.alone() };
@@ -126,23 +127,26 @@ impl<D: Device> File<D> {
         Ok(self.defer(&self.independent, move || unsafe { access.alone() }))
     }
 
-    /// The nonblocking form of [`transfer_all`](Self::transfer_all), whose errors all come with the
-    /// request. There is none at the shared pointer.
+    /// The nonblocking form of [`transfer_all`](Self::transfer_all), whose errors come with the
+    /// request, but for the one that is passed in. There is none at the shared pointer.
     ///
     /// # Safety
     /// The same, until the request is complete.
-    pub unsafe fn start_all(&self, at: At, transfer: Transfer) -> Result<Request<D>> {
+    pub unsafe fn start_all(&self, at: At, transfer: Result<Transfer>) -> Result<Request<D>> {
         if at == At::Shared {
             return Err(error!(UnsupportedOperation, "ordered access cannot be nonblocking"));
         }
+        let refusal = transfer.as_ref().err().cloned();
         let (access, comm) = (self.plan(at, transfer, true), self.background.clone());
-        if calls_back(&self.view().representation) {
+        let request = if calls_back(&self.view().representation) {
             // SAFETY: the caller's promise.
             let moved = access.and_then(|access| unsafe { access.alone() });
-            return Ok(self.defer(&self.collective, move || agree(&comm, moved)));
-        }
-        // SAFETY: the caller's promise.
-        Ok(self.defer(&self.collective, move || unsafe { Access::together(access, &comm) }))
+            self.defer(&self.collective, move || agree(&comm, moved))
+        } else {
+            // SAFETY: the caller's promise.
+            self.defer(&self.collective, move || unsafe { Access::together(access, &comm) })
+        };
+        refusal.map_or(Ok(request), Err)
     }
 
     fn defer(
@@ -160,8 +164,8 @@ impl<D: Device> File<D> {
     ///
     /// # Safety
     /// As for [`transfer`](Self::transfer).
-    pub unsafe fn begin_all(&self, at: At, transfer: Transfer) -> Result<()> {
-        let direction = transfer.direction;
+    pub unsafe fn begin_all(&self, at: At, transfer: Result<Transfer>) -> Result<()> {
+        let direction = transfer.as_ref().map_or(Direction::Read, |transfer| transfer.direction);
         // SAFETY: the caller's promise.
         let moved = unsafe { self.transfer_all(at, transfer) }?;
         locked(&self.state).split = Some((direction, moved));
@@ -197,14 +201,14 @@ impl<D: Device> File<D> {
     /// The collective form of [`read`](Self::read).
     pub fn read_all<N: Number>(&self, at: At, numbers: &mut [N]) -> Result<usize> {
         // SAFETY: the slice is borrowed exclusively, and any bytes are numbers.
-        Ok(unsafe { self.transfer_all(at, Transfer::of(Direction::Read, &raw mut *numbers)) }?
+        Ok(unsafe { self.transfer_all(at, Ok(Transfer::of(Direction::Read, &raw mut *numbers))) }?
             / size_of::<N>())
     }
 
     /// The collective form of [`write`](Self::write).
     pub fn write_all<N: Number>(&self, at: At, numbers: &[N]) -> Result<()> {
         // SAFETY: the slice is only read.
-        unsafe { self.transfer_all(at, Transfer::of(Direction::Write, numbers)) }.map(drop)
+        unsafe { self.transfer_all(at, Ok(Transfer::of(Direction::Write, numbers))) }.map(drop)
     }
 }
 

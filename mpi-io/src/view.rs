@@ -118,6 +118,12 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
+    /// Some of its bytes.
+    pub fn part(&self, indices: Range<usize>) -> Self {
+        let (start, len) = (self.start + indices.start, indices.len());
+        Self { tiling: self.tiling.clone(), start, len, tiles: self.tiles }
+    }
+
     /// Whether each byte lies after the one before, as the standard asks of a view for writing.
     pub fn is_ascending(&self) -> bool {
         self.tiling.tile.is_ascending(self.tiles)

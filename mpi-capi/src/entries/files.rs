@@ -17,8 +17,6 @@ unsafe extern "C" fn PMPI_File_open(
         Subject::File(abi::MPI_FILE_NULL),
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
-            let filename = calls::files::name(filename).argument("filename")?;
-            let info = edge::info(info).argument("info")?;
             let fh = edge::result(fh).argument("fh")?;
             chapter::file_open(comm, filename, amode, info, fh)
         },
@@ -64,7 +62,6 @@ unsafe extern "C" fn PMPI_File_set_size(fh: abi::File, size: i64) -> c_int {
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let size = calls::files::natural(size).argument("size")?;
             chapter::file_set_size(fh, size)
         },
     )
@@ -78,7 +75,6 @@ unsafe extern "C" fn PMPI_File_preallocate(fh: abi::File, size: i64) -> c_int {
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let size = calls::files::natural(size).argument("size")?;
             chapter::file_preallocate(fh, size)
         },
     )
@@ -226,10 +222,6 @@ unsafe extern "C" fn PMPI_File_set_view(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let etype = edge::committed(etype).argument("etype")?;
-            let filetype = edge::committed(filetype).argument("filetype")?;
-            let datarep = edge::string(datarep).argument("datarep")?;
-            let info = edge::info(info).argument("info")?;
             chapter::file_set_view(fh, disp, etype, filetype, datarep, info)
         },
     )
@@ -384,7 +376,6 @@ unsafe extern "C" fn PMPI_File_seek_shared(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let whence = calls::files::whence(whence).argument("whence")?;
             chapter::file_seek_shared(fh, offset, whence)
         },
     )
@@ -600,9 +591,8 @@ unsafe extern "C" fn PMPI_File_read_all(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::target(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_target(buf, count, datatype).argument("buf")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::access_all(fh, buf, status)
         },
@@ -623,9 +613,8 @@ unsafe extern "C" fn PMPI_File_read_all_c(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::target(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_target(buf, count, datatype).argument("buf")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::access_all(fh, buf, status)
         },
@@ -647,9 +636,8 @@ unsafe extern "C" fn PMPI_File_read_at_all(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::target(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_target(buf, count, datatype).argument("buf")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::access_at_all(fh, offset, buf, status)
         },
@@ -671,9 +659,8 @@ unsafe extern "C" fn PMPI_File_read_at_all_c(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::target(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_target(buf, count, datatype).argument("buf")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::access_at_all(fh, offset, buf, status)
         },
@@ -694,9 +681,8 @@ unsafe extern "C" fn PMPI_File_read_ordered(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::target(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_target(buf, count, datatype).argument("buf")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::access_ordered(fh, buf, status)
         },
@@ -717,9 +703,8 @@ unsafe extern "C" fn PMPI_File_read_ordered_c(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::target(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_target(buf, count, datatype).argument("buf")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::access_ordered(fh, buf, status)
         },
@@ -892,9 +877,8 @@ unsafe extern "C" fn PMPI_File_iread_all(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::target(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_target(buf, count, datatype).argument("buf")?;
             let request = edge::result(request).argument("request")?;
             let request_value = chapter::start_all(fh, buf)?;
             request.store(edge::new_request(request_value).argument("request")?);
@@ -917,9 +901,8 @@ unsafe extern "C" fn PMPI_File_iread_all_c(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::target(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_target(buf, count, datatype).argument("buf")?;
             let request = edge::result(request).argument("request")?;
             let request_value = chapter::start_all(fh, buf)?;
             request.store(edge::new_request(request_value).argument("request")?);
@@ -943,9 +926,8 @@ unsafe extern "C" fn PMPI_File_iread_at_all(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::target(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_target(buf, count, datatype).argument("buf")?;
             let request = edge::result(request).argument("request")?;
             let request_value = chapter::start_at_all(fh, offset, buf)?;
             request.store(edge::new_request(request_value).argument("request")?);
@@ -969,9 +951,8 @@ unsafe extern "C" fn PMPI_File_iread_at_all_c(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::target(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_target(buf, count, datatype).argument("buf")?;
             let request = edge::result(request).argument("request")?;
             let request_value = chapter::start_at_all(fh, offset, buf)?;
             request.store(edge::new_request(request_value).argument("request")?);
@@ -993,9 +974,8 @@ unsafe extern "C" fn PMPI_File_read_all_begin(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::target(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_target(buf, count, datatype).argument("buf")?;
             chapter::begin_all(fh, buf)
         },
     )
@@ -1014,9 +994,8 @@ unsafe extern "C" fn PMPI_File_read_all_begin_c(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::target(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_target(buf, count, datatype).argument("buf")?;
             chapter::begin_all(fh, buf)
         },
     )
@@ -1054,9 +1033,8 @@ unsafe extern "C" fn PMPI_File_read_at_all_begin(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::target(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_target(buf, count, datatype).argument("buf")?;
             chapter::begin_at_all(fh, offset, buf)
         },
     )
@@ -1076,9 +1054,8 @@ unsafe extern "C" fn PMPI_File_read_at_all_begin_c(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::target(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_target(buf, count, datatype).argument("buf")?;
             chapter::begin_at_all(fh, offset, buf)
         },
     )
@@ -1115,9 +1092,8 @@ unsafe extern "C" fn PMPI_File_read_ordered_begin(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::target(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_target(buf, count, datatype).argument("buf")?;
             chapter::begin_ordered(fh, buf)
         },
     )
@@ -1136,9 +1112,8 @@ unsafe extern "C" fn PMPI_File_read_ordered_begin_c(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::target(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_target(buf, count, datatype).argument("buf")?;
             chapter::begin_ordered(fh, buf)
         },
     )
@@ -1316,9 +1291,8 @@ unsafe extern "C" fn PMPI_File_write_all(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::source(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_source(buf, count, datatype).argument("buf")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::access_all(fh, buf, status)
         },
@@ -1339,9 +1313,8 @@ unsafe extern "C" fn PMPI_File_write_all_c(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::source(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_source(buf, count, datatype).argument("buf")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::access_all(fh, buf, status)
         },
@@ -1363,9 +1336,8 @@ unsafe extern "C" fn PMPI_File_write_at_all(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::source(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_source(buf, count, datatype).argument("buf")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::access_at_all(fh, offset, buf, status)
         },
@@ -1387,9 +1359,8 @@ unsafe extern "C" fn PMPI_File_write_at_all_c(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::source(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_source(buf, count, datatype).argument("buf")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::access_at_all(fh, offset, buf, status)
         },
@@ -1410,9 +1381,8 @@ unsafe extern "C" fn PMPI_File_write_ordered(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::source(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_source(buf, count, datatype).argument("buf")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::access_ordered(fh, buf, status)
         },
@@ -1433,9 +1403,8 @@ unsafe extern "C" fn PMPI_File_write_ordered_c(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::source(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_source(buf, count, datatype).argument("buf")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::access_ordered(fh, buf, status)
         },
@@ -1608,9 +1577,8 @@ unsafe extern "C" fn PMPI_File_iwrite_all(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::source(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_source(buf, count, datatype).argument("buf")?;
             let request = edge::result(request).argument("request")?;
             let request_value = chapter::start_all(fh, buf)?;
             request.store(edge::new_request(request_value).argument("request")?);
@@ -1633,9 +1601,8 @@ unsafe extern "C" fn PMPI_File_iwrite_all_c(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::source(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_source(buf, count, datatype).argument("buf")?;
             let request = edge::result(request).argument("request")?;
             let request_value = chapter::start_all(fh, buf)?;
             request.store(edge::new_request(request_value).argument("request")?);
@@ -1659,9 +1626,8 @@ unsafe extern "C" fn PMPI_File_iwrite_at_all(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::source(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_source(buf, count, datatype).argument("buf")?;
             let request = edge::result(request).argument("request")?;
             let request_value = chapter::start_at_all(fh, offset, buf)?;
             request.store(edge::new_request(request_value).argument("request")?);
@@ -1685,9 +1651,8 @@ unsafe extern "C" fn PMPI_File_iwrite_at_all_c(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::source(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_source(buf, count, datatype).argument("buf")?;
             let request = edge::result(request).argument("request")?;
             let request_value = chapter::start_at_all(fh, offset, buf)?;
             request.store(edge::new_request(request_value).argument("request")?);
@@ -1709,9 +1674,8 @@ unsafe extern "C" fn PMPI_File_write_all_begin(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::source(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_source(buf, count, datatype).argument("buf")?;
             chapter::begin_all(fh, buf)
         },
     )
@@ -1730,9 +1694,8 @@ unsafe extern "C" fn PMPI_File_write_all_begin_c(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::source(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_source(buf, count, datatype).argument("buf")?;
             chapter::begin_all(fh, buf)
         },
     )
@@ -1770,9 +1733,8 @@ unsafe extern "C" fn PMPI_File_write_at_all_begin(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::source(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_source(buf, count, datatype).argument("buf")?;
             chapter::begin_at_all(fh, offset, buf)
         },
     )
@@ -1792,9 +1754,8 @@ unsafe extern "C" fn PMPI_File_write_at_all_begin_c(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::source(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_source(buf, count, datatype).argument("buf")?;
             chapter::begin_at_all(fh, offset, buf)
         },
     )
@@ -1831,9 +1792,8 @@ unsafe extern "C" fn PMPI_File_write_ordered_begin(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::source(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_source(buf, count, datatype).argument("buf")?;
             chapter::begin_ordered(fh, buf)
         },
     )
@@ -1852,9 +1812,8 @@ unsafe extern "C" fn PMPI_File_write_ordered_begin_c(
         &move || {
             state::require_active()?;
             let fh = calls::files::file(fh).argument("fh")?;
-            let count = edge::count(count).argument("count")?;
-            let datatype = edge::committed(datatype).argument("datatype")?;
-            let buf = calls::files::source(buf, count, datatype).argument("buf")?;
+            let count = edge::amount(count).argument("count")?;
+            let buf = calls::files::joint_source(buf, count, datatype).argument("buf")?;
             chapter::begin_ordered(fh, buf)
         },
     )

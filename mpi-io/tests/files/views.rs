@@ -120,9 +120,11 @@ fn transfer(
             1 => {
                 file.start(At::Pointer, transfer).map(|mut r| r.wait(device).unwrap().count::<u8>())
             }
-            2 => file.transfer_all(At::Pointer, transfer),
-            3 => file.start_all(at, transfer).map(|mut r| r.wait(device).unwrap().count::<u8>()),
-            _ => file.begin_all(at, transfer).and_then(|()| file.end_all(direction)),
+            2 => file.transfer_all(At::Pointer, Ok(transfer)),
+            3 => {
+                file.start_all(at, Ok(transfer)).map(|mut r| r.wait(device).unwrap().count::<u8>())
+            }
+            _ => file.begin_all(at, Ok(transfer)).and_then(|()| file.end_all(direction)),
         }
         .unwrap()
     }

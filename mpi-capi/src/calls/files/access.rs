@@ -6,10 +6,10 @@ use core::ffi::{c_int, c_void};
 
 use mpi_adi::{Result, error};
 use mpi_core::request::Status;
-use mpi_io::{At, Direction, Items, Transfer, Whence};
+use mpi_io::{At, Direction, Items, Transfer, Whence, agree};
 
 use crate::abi;
-use crate::edge::{self, Committed};
+use crate::edge::{self, Argument, Committed};
 use crate::state::{File, Request};
 
 type StatusOut<'a> = Option<&'a mut abi::Status>;
@@ -24,6 +24,26 @@ pub fn target(buffer: *mut c_void, count: usize, datatype: Committed) -> Result<
     Ok(Transfer { direction: Direction::Read, ..source(buffer, count, datatype)? })
 }
 
+/// The inner error is for all ranks to hear of.
+pub fn joint_source(
+    buffer: *const c_void,
+    count: i64,
+    datatype: abi::Datatype,
+) -> Result<Result<Transfer>> {
+    Ok(edge::count(count).argument("count").and_then(|count| {
+        source(buffer, count, edge::committed(datatype).argument("datatype")?).argument("buf")
+    }))
+}
+
+pub fn joint_target(
+    buffer: *mut c_void,
+    count: i64,
+    datatype: abi::Datatype,
+) -> Result<Result<Transfer>> {
+    let transfer = joint_source(buffer, count, datatype)?;
+    Ok(transfer.map(|transfer| Transfer { direction: Direction::Read, ..transfer }))
+}
+
 fn report(status: StatusOut<'_>, moved: Result<usize>) -> Result<()> {
     edge::store_status(status, Status::of_bytes(*moved.as_ref().unwrap_or(&0)));
     moved.map(drop)
@@ -34,7 +54,12 @@ fn blocking(file: &File, at: At, transfer: Transfer, status: StatusOut<'_>) -> R
     report(status, unsafe { file.transfer(at, transfer) })
 }
 
-fn collective(file: &File, at: At, transfer: Transfer, status: StatusOut<'_>) -> Result<()> {
+fn collective(
+    file: &File,
+    at: At,
+    transfer: Result<Transfer>,
+    status: StatusOut<'_>,
+) -> Result<()> {
     // SAFETY: the program vouches for its buffer.
     report(status, unsafe { file.transfer_all(at, transfer) })
 }
@@ -56,20 +81,24 @@ pub fn access_shared(file: &File, transfer: Transfer, status: StatusOut<'_>) -> 
     blocking(file, At::Shared, transfer, status)
 }
 
-pub fn access_all(file: &File, transfer: Transfer, status: StatusOut<'_>) -> Result<()> {
+pub fn access_all(file: &File, transfer: Result<Transfer>, status: StatusOut<'_>) -> Result<()> {
     collective(file, At::Pointer, transfer, status)
 }
 
 pub fn access_at_all(
     file: &File,
     offset: i64,
-    transfer: Transfer,
+    transfer: Result<Transfer>,
     status: StatusOut<'_>,
 ) -> Result<()> {
     collective(file, At::Offset(offset), transfer, status)
 }
 
-pub fn access_ordered(file: &File, transfer: Transfer, status: StatusOut<'_>) -> Result<()> {
+pub fn access_ordered(
+    file: &File,
+    transfer: Result<Transfer>,
+    status: StatusOut<'_>,
+) -> Result<()> {
     collective(file, At::Shared, transfer, status)
 }
 
@@ -88,27 +117,27 @@ pub fn start_shared(file: &File, transfer: Transfer) -> Result<Request> {
     unsafe { file.start(At::Shared, transfer) }
 }
 
-pub fn start_all(file: &File, transfer: Transfer) -> Result<Request> {
+pub fn start_all(file: &File, transfer: Result<Transfer>) -> Result<Request> {
     // SAFETY: the program vouches for its buffer until the request is complete.
     unsafe { file.start_all(At::Pointer, transfer) }
 }
 
-pub fn start_at_all(file: &File, offset: i64, transfer: Transfer) -> Result<Request> {
+pub fn start_at_all(file: &File, offset: i64, transfer: Result<Transfer>) -> Result<Request> {
     // SAFETY: the program vouches for its buffer until the request is complete.
     unsafe { file.start_all(At::Offset(offset), transfer) }
 }
 
-pub fn begin_all(file: &File, transfer: Transfer) -> Result<()> {
+pub fn begin_all(file: &File, transfer: Result<Transfer>) -> Result<()> {
     // SAFETY: the program vouches for its buffer.
     unsafe { file.begin_all(At::Pointer, transfer) }
 }
 
-pub fn begin_at_all(file: &File, offset: i64, transfer: Transfer) -> Result<()> {
+pub fn begin_at_all(file: &File, offset: i64, transfer: Result<Transfer>) -> Result<()> {
     // SAFETY: the program vouches for its buffer.
     unsafe { file.begin_all(At::Offset(offset), transfer) }
 }
 
-pub fn begin_ordered(file: &File, transfer: Transfer) -> Result<()> {
+pub fn begin_ordered(file: &File, transfer: Result<Transfer>) -> Result<()> {
     // SAFETY: the program vouches for its buffer.
     unsafe { file.begin_all(At::Shared, transfer) }
 }
@@ -134,8 +163,8 @@ pub fn file_seek(file: &File, offset: i64, whence: Whence) -> Result<()> {
     file.seek(offset, whence)
 }
 
-pub fn file_seek_shared(file: &File, offset: i64, whence: Whence) -> Result<()> {
-    file.seek_shared(offset, whence)
+pub fn file_seek_shared(file: &File, offset: i64, from: c_int) -> Result<()> {
+    file.seek_shared(offset, agree(file.comm(), whence(from).argument("whence"))?)
 }
 
 pub fn file_get_position(file: &File) -> Result<u64> {

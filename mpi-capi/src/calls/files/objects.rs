@@ -7,7 +7,7 @@ use std::path::Path;
 
 use mpi_adi::{ErrorClass, Result, error};
 use mpi_core::{Group, Info};
-use mpi_io::Mode;
+use mpi_io::{Mode, agree};
 
 use crate::abi;
 use crate::edge::{self, Argument, Slot, Subject};
@@ -52,14 +52,19 @@ fn mode(mut amode: c_int) -> Mode {
     mode
 }
 
-pub fn file_open(
+pub unsafe fn file_open(
     comm: &CommObject,
-    name: &Path,
+    filename: *const c_char,
     amode: c_int,
-    info: Info,
+    info: abi::Info,
     fh: Slot<abi::File>,
 ) -> Result<()> {
     fh.store(abi::MPI_FILE_NULL);
+    comm.require_intra()?;
+    // SAFETY: the program passes a string.
+    let name = unsafe { name(filename) }.argument("filename");
+    let (name, info) =
+        agree(comm, name.and_then(|name| Ok((name, edge::info(info).argument("info")?))))?;
     let file = File::open(comm, name, mode(amode), &info)?;
     let errhandler = HandlerSlot::new(DEFAULT_FILE_HANDLER.get());
     edge::insert(&FILES, FileObject { file, errhandler }).map(|handle| fh.store(handle))
@@ -79,12 +84,12 @@ pub fn file_delete(name: &Path, _: Info) -> Result<()> {
     mpi_io::delete(name)
 }
 
-pub fn file_set_size(file: &File, size: u64) -> Result<()> {
-    file.set_size(size)
+pub fn file_set_size(file: &File, size: i64) -> Result<()> {
+    file.set_size(agree(file.comm(), natural(size).argument("size"))?)
 }
 
-pub fn file_preallocate(file: &File, size: u64) -> Result<()> {
-    file.preallocate(size)
+pub fn file_preallocate(file: &File, size: i64) -> Result<()> {
+    file.preallocate(agree(file.comm(), natural(size).argument("size"))?)
 }
 
 pub fn file_get_size(file: &File) -> Result<u64> {

@@ -1,15 +1,14 @@
 //! Views, and the data representations that they name.
 
-use core::ffi::{c_int, c_void};
+use core::ffi::{c_char, c_int, c_void};
 use std::sync::{Arc, PoisonError};
 
 use mpi_adi::{Buffer, ErrorClass, Result, error};
-use mpi_core::Info;
 use mpi_dataloop::{Datatype, Predefined};
-use mpi_io::{Conversion, Items, Representation, View};
+use mpi_io::{Conversion, Items, Representation, View, agree};
 
 use crate::abi;
-use crate::edge::{self, Argument, Committed, StringOut};
+use crate::edge::{self, Argument, StringOut};
 use crate::state::{DATAREPS, DATATYPES, File};
 
 fn find(registered: &[Representation], name: &str) -> Option<Representation> {
@@ -17,25 +16,35 @@ fn find(registered: &[Representation], name: &str) -> Option<Representation> {
         .or_else(|| registered.iter().find(|known| known.name() == name).cloned())
 }
 
-pub fn file_set_view(
+pub unsafe fn file_set_view(
     file: &File,
     disp: i64,
-    etype: Committed,
-    filetype: Committed,
-    datarep: &str,
-    info: Info,
+    etype: abi::Datatype,
+    filetype: abi::Datatype,
+    datarep: *const c_char,
+    info: abi::Info,
 ) -> Result<()> {
-    let representation = find(&DATAREPS.lock().unwrap_or_else(PoisonError::into_inner), datarep)
-        .ok_or_else(|| error!(UnsupportedDatarep, "{datarep:?} is not a data representation"))?;
     let displacement = match disp {
-        abi::MPI_DISPLACEMENT_CURRENT if file.mode().sequential => file.current_displacement()?,
+        abi::MPI_DISPLACEMENT_CURRENT if file.mode().sequential => file.current_displacement(),
         abi::MPI_DISPLACEMENT_CURRENT => {
-            return Err(error!(Arg, "MPI_DISPLACEMENT_CURRENT needs MPI_MODE_SEQUENTIAL"));
+            Err(error!(Arg, "MPI_DISPLACEMENT_CURRENT needs MPI_MODE_SEQUENTIAL"))
         }
-        _ => super::natural(disp).argument("disp")?,
+        _ => super::natural(disp).argument("disp"),
     };
-    let (etype, filetype) = (etype.get().clone(), filetype.get().clone());
-    file.set_view(View { displacement, etype, filetype, representation })?;
+    let check = || {
+        let etype = edge::committed(etype).argument("etype")?.get().clone();
+        let filetype = edge::committed(filetype).argument("filetype")?.get().clone();
+        // SAFETY: the program passes a string.
+        let datarep = unsafe { edge::string(datarep) }.argument("datarep")?;
+        let info = edge::info(info).argument("info")?;
+        let representation =
+            find(&DATAREPS.lock().unwrap_or_else(PoisonError::into_inner), datarep).ok_or_else(
+                || error!(UnsupportedDatarep, "{datarep:?} is not a data representation"),
+            )?;
+        Ok((View { displacement: displacement?, etype, filetype, representation }, info))
+    };
+    let (view, info) = agree(file.comm(), check())?;
+    file.set_view(view)?;
     file.set_hints(&info);
     Ok(())
 }
