@@ -16,6 +16,7 @@ mod arguments;
 mod by_hand;
 #[rustfmt::skip]
 mod constants;
+mod copies;
 #[rustfmt::skip]
 mod entries;
 mod module_procedures;

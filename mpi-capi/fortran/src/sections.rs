@@ -1,7 +1,7 @@
 //! Array sections, which `mpi_f08` passes as gfortran's descriptors.
 //!
 //! MPI sees a section as its elements in order, with nothing between them. A blocking call gets such
-//! a copy; a nonblocking one gets a datatype that finds the elements where they are.
+//! a copy; a nonblocking message gets a datatype that finds the elements where they are.
 
 use std::ffi::c_char;
 use std::sync::LazyLock;
@@ -78,7 +78,7 @@ impl Section<'_> {
     /// The number of elements and the bytes from one to the next, fastest dimension first.
     /// An assumed size is negative.
     #[inline(always)]
-    fn axes(self) -> impl DoubleEndedIterator<Item = (isize, isize)> + Clone {
+    fn axes(self) -> impl Iterator<Item = (isize, isize)> {
         self.dimensions.iter().map(move |d| (d.upper - d.lower + 1, d.stride * self.head.span))
     }
 
@@ -90,15 +90,9 @@ impl Section<'_> {
             || self.axes().any(|axis| axis.0 <= 0)
     }
 
-    fn elements(self) -> usize {
-        self.axes().map(|(extent, _)| extent as usize).product()
-    }
-
-    /// Calls `visit` with each element's address, in order.
-    fn walk(self, start: *mut u8, visit: &mut impl FnMut(*mut u8)) {
-        let Some((extent, step)) = self.axes().next_back() else { return visit(start) };
-        let inner = Self { dimensions: &self.dimensions[..self.dimensions.len() - 1], ..self };
-        (0..extent).for_each(|index| inner.walk(start.wrapping_offset(index * step), visit));
+    fn elements(self) -> Elements {
+        let (base, len) = (self.head.base.cast(), self.head.element_len);
+        Elements { base, axes: self.axes().collect(), len }
     }
 }
 
@@ -151,32 +145,73 @@ impl Drop for Staged {
     fn drop(&mut self) {
         if let Some(copy) = self.copy.as_mut().filter(|_| self.writable) {
             // SAFETY: the promise made to `new`.
-            exchange(unsafe { Section::new(self.argument) }, copy, |element, item| (item, element));
+            scatter(unsafe { Section::new(self.argument) }, copy);
         }
     }
 }
 
 #[cold]
 fn gather(section: Section) -> Vec<u128> {
-    let mut copy = vec![0; (section.elements() * section.head.element_len).div_ceil(16)];
-    exchange(section, &mut copy, |element, item| (element, item));
+    let elements = section.elements();
+    let mut copy = elements.room();
+    // SAFETY: the copy is the elements' own.
+    unsafe { elements.gather(copy.as_mut_ptr().cast()) };
     copy
 }
 
-/// Copies between each element and its item of `copy`; `direction` says from which to which.
 #[cold]
-fn exchange(
-    section: Section,
-    copy: &mut [u128],
-    direction: impl Fn(*mut u8, *mut u8) -> (*mut u8, *mut u8),
-) {
-    let (len, mut item) = (section.head.element_len, copy.as_mut_ptr().cast::<u8>());
-    section.walk(section.head.base.cast(), &mut |element| {
-        let (from, to) = direction(element, item);
-        // SAFETY: the descriptor leads to the element, and `gather` made room for every item.
-        unsafe { ptr::copy_nonoverlapping(from, to, len) };
-        item = item.wrapping_add(len);
+fn scatter(section: Section, copy: &[u128]) {
+    let elements = section.elements();
+    // SAFETY: the descriptor leads to the element, and `gather` made room for each.
+    elements.each(|element, offset| unsafe {
+        ptr::copy_nonoverlapping(copy.as_ptr().cast::<u8>().add(offset), element, elements.len)
     });
+}
+
+/// A section that outlives its descriptor.
+pub struct Elements {
+    base: *mut u8,
+    axes: Vec<(isize, isize)>,
+    /// The bytes in one.
+    pub len: usize,
+}
+
+impl Elements {
+    pub unsafe fn new(argument: Address) -> Self {
+        // SAFETY: the crate's contract.
+        unsafe { Section::new(argument) }.elements()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.axes.iter().map(|axis| axis.0 as usize).product::<usize>() * self.len
+    }
+
+    /// Calls `visit` with each element's address and its offset in a copy, in order.
+    pub fn each(&self, mut visit: impl FnMut(*mut u8, usize)) {
+        let mut offset = 0;
+        walk(&self.axes, self.base, &mut |element| {
+            visit(element, offset);
+            offset += self.len;
+        });
+    }
+
+    /// Room for a copy, aligned for any type.
+    pub fn room(&self) -> Vec<u128> {
+        vec![0; self.bytes().div_ceil(16)]
+    }
+
+    /// Fills a copy that came from [`room`](Self::room).
+    pub unsafe fn gather(&self, copy: *mut u8) {
+        // SAFETY: the crate's contract leads to the element, and the copy has room for each.
+        self.each(|element, offset| unsafe {
+            ptr::copy_nonoverlapping(element, copy.add(offset), self.len)
+        });
+    }
+}
+
+fn walk(axes: &[(isize, isize)], start: *mut u8, visit: &mut impl FnMut(*mut u8)) {
+    let Some((&(extent, step), inner)) = axes.split_last() else { return visit(start) };
+    (0..extent).for_each(|index| walk(inner, start.wrapping_offset(index * step), visit));
 }
 
 /// The buffer, count and datatype that C needs to use a section in place.
@@ -217,7 +252,7 @@ impl Made {
     fn describe(&mut self, section: Section, count: i64, item: i32) -> Option<i32> {
         let (size, len) = (dense_size(item)?, section.head.element_len as i64);
         let mut left =
-            count.checked_mul(size).filter(|bytes| *bytes <= section.elements() as i64 * len)?;
+            count.checked_mul(size).filter(|bytes| *bytes <= section.elements().bytes() as i64)?;
         let (item, size) = if len % size == 0 { (item, size) } else { (MPI_BYTE, 1) };
         // Each level is a type, its bytes, and the distance to the next of its kind.
         let mut levels = vec![(item, size, size)];
@@ -277,8 +312,8 @@ fn dense_size(datatype: i32) -> Option<i64> {
 pub fn refuse() -> i32 {
     static CODE: LazyLock<i32> = LazyLock::new(|| {
         let text =
-            c"a nonblocking call can use an array section with gaps only as one message, of a \
-            datatype without gaps and no longer than the section: pass a contiguous array";
+            c"an array section with gaps cannot be partitioned, and a nonblocking message in one \
+            needs a datatype without gaps and must fit: pass a contiguous array";
         let mut code = MPI_ERR_BUFFER;
         // SAFETY: a variable and a terminated string.
         unsafe {

@@ -22,7 +22,7 @@ impl Input {
         Self(bytes)
     }
 
-    /// The name of an object, in which leading blanks count.
+    /// Text in which leading blanks count, such as the name of an object.
     pub unsafe fn name(text: Address, len: usize) -> Self {
         let start = if len == 0 { ptr::dangling() } else { text.cast::<u8>().cast_const() };
         // SAFETY: the crate's contract.
@@ -86,6 +86,9 @@ impl Drop for Capacity {
     }
 }
 
+/// One of the constructors of [`Input`].
+type Reader = unsafe fn(Address, usize) -> Input;
+
 /// An array of strings, or of such arrays, that only the root of a spawn has to pass.
 #[derive(Default)]
 pub struct List {
@@ -97,11 +100,17 @@ pub struct List {
 
 impl List {
     /// One command's arguments, up to the first blank one.
-    pub unsafe fn arguments(array: Address, len: usize, root: Address, comm: Address) -> Self {
+    pub unsafe fn arguments(
+        array: Address,
+        len: usize,
+        root: Address,
+        comm: Address,
+        read: Reader,
+    ) -> Self {
         // SAFETY: the crate's contract.
         unsafe {
             let given = is_root(root, comm) && !sentinels::argv_null().contains(&array);
-            if given { Self::until_blank(array, len, len) } else { Self::default() }
+            if given { Self::until_blank(array, len, len, read) } else { Self::default() }
         }
     }
 
@@ -126,6 +135,7 @@ impl List {
         count: Address,
         root: Address,
         comm: Address,
+        read: Reader,
     ) -> Self {
         // SAFETY: the crate's contract.
         unsafe {
@@ -133,16 +143,17 @@ impl List {
                 return Self::default();
             }
             let count = value::<i32>(count).max(0) as usize;
-            let row = |index| Self::until_blank(array.byte_add(index * len), len, count * len);
+            let row =
+                |index| Self::until_blank(array.byte_add(index * len), len, count * len, read);
             let mut all = Self { lists: (0..count).map(row).collect(), ..Self::default() };
             all.pointers = all.lists.iter_mut().map(Self::address).collect();
             all
         }
     }
 
-    unsafe fn until_blank(first: Address, len: usize, stride: usize) -> Self {
+    unsafe fn until_blank(first: Address, len: usize, stride: usize, read: Reader) -> Self {
         // SAFETY: the crate's contract.
-        let strings = (0..).map(|index| unsafe { Input::new(first.byte_add(index * stride), len) });
+        let strings = (0..).map(|index| unsafe { read(first.byte_add(index * stride), len) });
         Self::of(strings.take_while(|string| string.0 != [0]).collect())
     }
 

@@ -1,19 +1,25 @@
 //! What a program can ask about the binary interface.
 //!
-//! The library is built for Fortran's usual sizes and for logicals that are 1 and 0, so those are
-//! known from the start. A Fortran layer may confirm them, but not change them.
+//! The library is built for Fortran's usual sizes and for logicals that are 1 and 0, which a
+//! Fortran layer may confirm but not change.
 
 use core::ffi::{c_int, c_void};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_adi::{Result, error};
 use mpi_core::Info;
 use mpi_dataloop::Predefined::{self, *};
 
+use crate::abi;
 use crate::edge::{self, Argument};
+
+/// Whether `MPI_Abi_set_fortran_info` has succeeded.
+static CONFIRMED: AtomicBool = AtomicBool::new(false);
 
 pub fn abi_get_version() -> Result<(c_int, c_int)> {
     #[cfg(feature = "standard-abi")]
-    return Ok((crate::abi::MPI_ABI_VERSION, crate::abi::MPI_ABI_SUBVERSION));
+    return Ok((abi::MPI_ABI_VERSION, abi::MPI_ABI_SUBVERSION));
     #[cfg(not(feature = "standard-abi"))]
     Ok((-1, -1))
 }
@@ -32,7 +38,17 @@ pub fn abi_get_info() -> Result<Info> {
     sizes(&[Aint, Count, Offset])
 }
 
-pub fn abi_get_fortran_info() -> Result<Info> {
+/// In MPICH's ABI, which optional types a program has depends on the header that it was built with.
+/// The answer there is the standard's "not known" until the process has a Fortran layer.
+pub fn abi_get_fortran_info() -> Result<abi::Info> {
+    // SAFETY: the name is terminated.
+    let has_library =
+        || !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"pmpi_init_".as_ptr()) }.is_null();
+    let is_known = abi::IS_STANDARD || CONFIRMED.load(Relaxed) || has_library();
+    if is_known { edge::new_info(fortran_info()?) } else { Ok(abi::MPI_INFO_NULL) }
+}
+
+fn fortran_info() -> Result<Info> {
     let mut info = sizes(&[Logical, Integer, Real, DoublePrecision])?;
     let logicals = [Logical1, Logical2, Logical4, Logical8, Logical16];
     let integers = [Integer1, Integer2, Integer4, Integer8, Integer16];
@@ -44,11 +60,12 @@ pub fn abi_get_fortran_info() -> Result<Info> {
 }
 
 pub fn abi_set_fortran_info(info: Info) -> Result<()> {
-    for (key, ours) in abi_get_fortran_info()?.iter().filter(|(key, _)| key.ends_with("_size")) {
+    for (key, ours) in fortran_info()?.iter().filter(|(key, _)| key.ends_with("_size")) {
         if let Some(theirs) = info.get(key).filter(|theirs| theirs.trim() != ours) {
             return Err(error!(Abi, "{key} is {ours} in this library, and cannot become {theirs}"));
         }
     }
+    CONFIRMED.store(true, Relaxed);
     Ok(())
 }
 

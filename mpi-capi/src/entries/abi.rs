@@ -45,7 +45,7 @@ unsafe extern "C" fn PMPI_Abi_get_fortran_info(info: *mut abi::Info) -> c_int {
         &move || {
             let info = edge::result(info).argument("info")?;
             let info_value = chapter::abi_get_fortran_info()?;
-            info.store(edge::new_info(info_value).argument("info")?);
+            info.store(info_value);
             Ok(())
         },
     )

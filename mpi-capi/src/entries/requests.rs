@@ -400,3 +400,21 @@ unsafe extern "C" fn PMPI_Grequest_complete(request: abi::Request) -> c_int {
         },
     )
 }
+#[cfg(not(feature = "standard-abi"))]
+weak_alias!(MPIX_Request_stage_fortran);
+#[cfg(not(feature = "standard-abi"))]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn PMPIX_Request_stage_fortran(
+    request: abi::Request,
+    hook: *mut c_void,
+    state: *mut c_void,
+) -> c_int {
+    edge::enter(
+        "MPIX_Request_stage_fortran",
+        Subject::Process,
+        &move || {
+            state::require_active()?;
+            chapter::request_stage_fortran(request, hook, state)
+        },
+    )
+}

@@ -38,7 +38,14 @@ int main(void) {
 
     MPI_Info info;
     MPI_Abi_get_fortran_info(&info);
+    CHECK(info == MPI_INFO_NULL);
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "mpi_integer_size", "4");
     CHECK_EQ(MPI_Abi_set_fortran_info(info), MPI_SUCCESS);
+    MPI_Info_free(&info);
+    MPI_Abi_get_fortran_info(&info);
+    MPI_Info_get(info, "mpi_real16_supported", 9, text, &flag);
+    CHECK_STR(text, "true");
     MPI_Info_set(info, "mpi_integer_size", "8");
     CHECK_ERROR(MPI_Abi_set_fortran_info(info), MPI_ERR_ABI);
     short truth[2] = {-1, -1};

@@ -2,6 +2,8 @@
 
 mod generalized;
 mod lists;
+#[cfg(not(feature = "standard-abi"))]
+mod staged;
 
 use core::ffi::c_int;
 
@@ -10,6 +12,8 @@ use mpi_core::request::{Ended, Slot as _, View};
 
 pub use generalized::*;
 pub use lists::*;
+#[cfg(not(feature = "standard-abi"))]
+pub use staged::*;
 
 use crate::abi::{self, Status};
 use crate::edge::{self, Slot, report};

@@ -51,7 +51,7 @@ pub fn chapter(chapter: &Chapter) -> TokenStream {
     let rows = chapter.functions.iter().map(row);
     quote! {
         use crate::arguments::*;
-        use crate::{by_hand, sections, strings};
+        use crate::{by_hand, copies, sections, strings};
         #(#rows)*
     }
 }
@@ -124,12 +124,19 @@ struct Body {
     before: Vec<TokenStream>,
     arguments: Vec<TokenStream>,
     after: Vec<TokenStream>,
+    /// Whether the request is given copies of the sections.
+    has_copies: bool,
 }
 
 impl Body {
     fn of(binding: Binding) -> Self {
         let mut body = Body::default();
         let parameters: Vec<_> = binding.parameters().collect();
+        // MPICH's `mpi_f08` keeps the leading blanks of a spawned command's arguments.
+        let word = match binding.style {
+            Style::Classic => quote!(strings::Input::new),
+            Style::F08 => quote!(strings::Input::name),
+        };
         while let Some((parameter, c_type, form)) = parameters.get(body.arguments.len()) {
             let (name, len) = (argument(&parameter.name), length(&parameter.name));
             let narrow = binding.is_obsolete() && c_type.base == "MPI_Aint";
@@ -178,14 +185,14 @@ impl Body {
                 Form::StringIn => body.hold(&name, quote!(strings::Input::new(#name, #len))),
                 Form::StringOut => body.hold(&name, quote!(strings::Output::new(#name, #len))),
                 Form::Capacity => body.hold(&name, quote!(strings::Capacity::new(#name))),
-                Form::Arguments => {
-                    body.hold(&name, quote!(strings::List::arguments(#name, #len, root, comm)))
-                }
+                Form::Arguments => body
+                    .hold(&name, quote!(strings::List::arguments(#name, #len, root, comm, #word))),
                 Form::Commands => body
                     .hold(&name, quote!(strings::List::commands(#name, #len, count, root, comm))),
-                Form::ArgumentLists => {
-                    body.hold(&name, quote!(strings::List::lists(#name, #len, count, root, comm)))
-                }
+                Form::ArgumentLists => body.hold(
+                    &name,
+                    quote!(strings::List::lists(#name, #len, count, root, comm, #word)),
+                ),
             };
             body.arguments.push(converted);
         }
@@ -202,8 +209,7 @@ impl Body {
     fn section(&mut self, binding: Binding, rest: &[(&super::Parameter, CType, Form)]) {
         let (parameter, c_type, _) = &rest[0];
         let name = argument(&parameter.name);
-        let one_message = ["buf", "buffer", "origin_addr", "result_addr"]
-            .contains(&&*parameter.name)
+        let one_message = ["buf", "origin_addr", "result_addr"].contains(&&*parameter.name)
             || binding.function.name.starts_with("MPI_Isendrecv");
         match rest {
             _ if !binding.takes("MPI_Datatype") => {
@@ -228,6 +234,11 @@ impl Body {
                     quote!(#name.datatype),
                 ]);
             }
+            _ if binding.is_collective() => {
+                let writable = !c_type.is_const;
+                self.arguments.push(quote!(copies.address(#name, #writable)));
+                self.has_copies = true;
+            }
             _ => {
                 self.before.push(quote! {
                     let Some(#name) = sections::contiguous(#name) else { return sections::refuse() };
@@ -238,8 +249,14 @@ impl Body {
     }
 
     fn code(&self) -> TokenStream {
-        let Self { before, arguments, after } = self;
-        if after.is_empty() {
+        let Self { before, arguments, after, has_copies } = self;
+        if *has_copies {
+            quote! {
+                let mut copies = copies::Copies::default();
+                let code = c(#(#arguments),*);
+                copies.attach(code, request)
+            }
+        } else if after.is_empty() {
             quote!(#(#before)* c(#(#arguments),*))
         } else {
             quote!(#(#before)* let code = c(#(#arguments),*); #(#after)* code)

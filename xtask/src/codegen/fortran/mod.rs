@@ -121,6 +121,11 @@ impl<'a> Binding<'a> {
         self.takes("MPI_Request") || self.takes("MPI_Win") || self.function.name.ends_with("_begin")
     }
 
+    /// Whether it takes a communicator, but no message's tag.
+    pub fn is_collective(&self) -> bool {
+        self.takes("MPI_Comm") && !self.function.parameters.iter().any(|p| p.name.ends_with("tag"))
+    }
+
     pub fn takes(&self, base: &str) -> bool {
         self.function.parameters.iter().any(|parameter| parameter.kind.small.base == base)
     }
