@@ -11,8 +11,10 @@ mod frame;
 mod memory;
 mod netmod;
 mod other_jobs;
+mod pause;
 mod pmi;
 mod setting;
+mod signals;
 
 pub use bootstrap::{Bootstrap, ThreadBootstrap};
 pub use buffer::{Buffer, KeptBuffer};
@@ -28,4 +30,6 @@ pub use memory::{Segment, SegmentId, Span};
 pub use mpi_pmi::Secret;
 pub use netmod::{Contact, Directory, Event, Grant, Netmod, ProcessName, Reach};
 pub use other_jobs::{Card, OtherJobs};
+pub use pause::Pausable;
 pub use setting::{Declaration, Setting, SettingValue, Settings};
+pub use signals::without_signals;

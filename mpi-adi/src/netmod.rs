@@ -152,6 +152,11 @@ pub trait Netmod: Send + Sync {
     /// Whether there is no connection, and so nothing in flight.
     fn is_drained(&self) -> bool;
 
+    /// What a checkpoint needs, if this netmod offers it.
+    fn pausable(&self) -> Option<&dyn crate::Pausable> {
+        None
+    }
+
     /// Waits for accepted frames to reach their peers, tells those that this process is gone, and
     /// stops listening. What arrives meanwhile is discarded. Nothing else may run at the same time.
     fn close(&self);

@@ -8,9 +8,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{mem, ptr};
 
-use mpi_adi::{Error, Result};
+use mpi_adi::{Error, Result, without_signals};
 use mpi_shm::{Look, Patience, Temper};
 
 use crate::Ch3;
@@ -56,19 +55,6 @@ impl Helper {
             // A panic there has been reported already.
             _ = running.join();
         }
-    }
-}
-
-/// Runs `spawn` with every signal blocked, so that the new thread takes none of the program's.
-pub fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
-    // SAFETY: the sets are plain C data that outlive the calls.
-    unsafe {
-        let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let spawned = spawn();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
-        spawned
     }
 }
 

@@ -28,9 +28,9 @@ mod survey;
 mod tasks;
 
 pub use device::Ch3;
-pub use helper::without_signals;
 pub use matching::Matcher;
 pub use mpi_netmod_tcp::SETTINGS as TCP_SETTINGS;
+pub use network::Hold;
 pub use open::SETTINGS;
 pub use stall::Stall;
 pub use survey::{Queue, Waiting};

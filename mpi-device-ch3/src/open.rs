@@ -40,6 +40,11 @@ const HOST_MEMORY_FD: Setting<Option<usize>> = Setting::new(
     "auto",
     "Set by mpiexec: the descriptor of the memory that the ranks of this host share.",
 );
+const OWN_MEMORY_FD: Setting<Option<usize>> = Setting::new(
+    "FERRY_HOST_OWN_MEMORY_FD",
+    "auto",
+    "Set by mpiexec if it saves checkpoints: the descriptor of the memory for a rank that shares none.",
+);
 
 /// The settings that the device reads.
 pub const SETTINGS: &[Declaration] = &[
@@ -49,6 +54,7 @@ pub const SETTINGS: &[Declaration] = &[
     SINGLE_COPY.declaration,
     HOST_CPUS.declaration,
     HOST_MEMORY_FD.declaration,
+    OWN_MEMORY_FD.declaration,
 ];
 
 /// What the ranks of a host agree on.
@@ -69,7 +75,7 @@ impl Ch3 {
         let hosts = bootstrap.hosts()?;
         let neighbours = neighbours(&hosts, bootstrap.rank());
         let site = if bootstrap.size() == 1 {
-            Site { memory: HostMemory::create(1)?, cpus: 1 }
+            Site { memory: own_memory(settings)?, cpus: 1 }
         } else if let (Some(fd), Some(cpus)) =
             (HOST_MEMORY_FD.get(settings)?, HOST_CPUS.get(settings)?)
         {
@@ -112,7 +118,7 @@ impl Ch3 {
         let mut memory = site.memory.clone();
         if let Transports { shm: false, .. } = TRANSPORTS.get(settings)? {
             hosts = (0..bootstrap.size()).map(HostId).collect();
-            (neighbours, memory) = (vec![me], HostMemory::create(1)?);
+            (neighbours, memory) = (vec![me], own_memory(settings)?);
         }
         let window = (UNEXPECTED_MEMORY.get(settings)? / hosts.len()).max(64 << 10);
         let eager_limit = EAGER_LIMIT.get(settings)?.min(u32::MAX as usize);
@@ -147,6 +153,14 @@ impl Ch3 {
 fn neighbours(hosts: &[HostId], rank: u32) -> Vec<Endpoint> {
     let here = |peer: &u32| hosts[*peer as usize] == hosts[rank as usize];
     (0..hosts.len() as u32).filter(here).map(Endpoint).collect()
+}
+
+/// The memory of a rank that counts as alone on its host.
+fn own_memory(settings: &Settings) -> Result<Arc<HostMemory>> {
+    match OWN_MEMORY_FD.get(settings)? {
+        Some(fd) => HostMemory::open(inherited(fd)?, 1),
+        None => HostMemory::create(1),
+    }
 }
 
 /// The CPUs that this process may use, by its affinity and its cgroup's quota.

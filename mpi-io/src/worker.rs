@@ -4,6 +4,8 @@ use std::sync::Mutex;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
+use mpi_adi::without_signals;
+
 use crate::locked;
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -19,7 +21,8 @@ impl Worker {
         if running.is_none() {
             let (queue, jobs) = mpsc::channel::<Job>();
             let builder = thread::Builder::new().name("ferry-io".into());
-            let started = builder.spawn(move || jobs.into_iter().for_each(|job| job()));
+            let work = move || jobs.into_iter().for_each(|job| job());
+            let started = without_signals(|| builder.spawn(work));
             *running = started.ok().map(|thread| (queue, thread));
         }
         match &*running {
@@ -35,5 +38,25 @@ impl Worker {
             drop(queue);
             _ = thread.join();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_thread_takes_none_of_the_programs_signals() {
+        let (worker, (sender, blocked)) = (Worker::default(), mpsc::channel());
+        worker.submit(move || {
+            // SAFETY: the set is plain C data, which the first call fills in.
+            let is_blocked = unsafe {
+                let mut mask = std::mem::zeroed();
+                libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut mask);
+                libc::sigismember(&mask, libc::SIGALRM)
+            };
+            sender.send(is_blocked).unwrap();
+        });
+        assert_eq!(blocked.recv(), Ok(1));
     }
 }

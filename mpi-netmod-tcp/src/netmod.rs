@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use mpi_adi::{
-    Buffer, Declaration, Directory, Endpoint, Error, Event, Grant, Header, Netmod, ProcessName,
-    Reach, Result, Secret, Setting, Settings, Span, error,
+    Buffer, Declaration, Directory, Endpoint, Error, Event, Grant, Header, Netmod, Pausable,
+    ProcessName, Reach, Result, Secret, Setting, Settings, Span, error,
 };
 
 use crate::address::{Address, Interface};
@@ -58,6 +58,7 @@ pub(crate) struct State {
     /// Whether there has been a poll since the timer was last due.
     polled: bool,
     armed: bool,
+    paused: bool,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -92,6 +93,7 @@ impl Tcp {
             next_silence_check: Instant::now(),
             polled: false,
             armed: false,
+            paused: false,
         };
         let chosen_interfaces = INTERFACES.get(settings)?;
         Ok(Self {
@@ -142,6 +144,11 @@ impl State {
 
     #[cold]
     fn dial(&mut self, to: Endpoint, chores: &Chores) {
+        if self.paused {
+            // That refuses frames, and sends the peer away should it call.
+            self.writers.peers.entry(to).or_default().parting = Parting::Due(Signal::Goodbye);
+            return;
+        }
         let contact = match self.writers.directory.contact(to) {
             Ok(contact) => contact,
             Err(error) => return self.writers.lose(to, error.cause()),
@@ -376,6 +383,10 @@ impl Netmod for Tcp {
         !self.state().has_lines()
     }
 
+    fn pausable(&self) -> Option<&dyn Pausable> {
+        Some(self)
+    }
+
     fn close(&self) {
         self.state().writers.closing = true;
         self.state().part_all(Signal::Farewell);
@@ -401,5 +412,22 @@ impl Netmod for Tcp {
         state.switchboard.close();
         state.writers.clear();
         *readers = Readers::default();
+    }
+}
+
+impl Pausable for Tcp {
+    fn pause(&self) {
+        self.state().paused = true;
+        self.hang_up(None);
+    }
+
+    fn stop_listening(&self) {
+        self.state().switchboard.close();
+    }
+
+    fn resume(&self, secret: Secret) {
+        let mut state = self.state();
+        (state.paused, state.switchboard.secret) = (false, secret);
+        state.writers.peers.retain(|_, peer| !matches!(peer.line, Line::Idle));
     }
 }

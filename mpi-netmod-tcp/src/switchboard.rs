@@ -84,7 +84,7 @@ enum Failure {
 
 pub struct Switchboard {
     me: ProcessName,
-    secret: Secret,
+    pub secret: Secret,
     /// Further secrets, which are good for other jobs only.
     pub guests: Vec<Secret>,
     timeout: Duration,

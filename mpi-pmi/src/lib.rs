@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod checkpoint;
 mod client;
 mod error;
 mod facts;
@@ -13,7 +14,8 @@ mod stall;
 mod value;
 mod wire;
 
-pub use client::Client;
+pub use checkpoint::{Answer, Cue};
+pub use client::{Client, Suspension};
 pub use error::{Error, Result};
 pub use facts::Facts;
 pub use inquiries::Inquiries;

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 
+use mpi_adi::without_signals;
 use mpi_adi::{Result, Setting, Settings};
-use mpi_device_ch3::without_signals;
 use mpi_pmi::{Inquiries, View};
 
 use super::{Device, pmi, view};

@@ -145,11 +145,13 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
         true => settings,
         false => settings.with("FERRY_HOST_MEMORY_FD", "auto"),
     };
+    let (cues, settings) = super::checkpoints::Line::adopt(launcher, settings)?;
     let bootstrap: Arc<dyn Bootstrap> = launcher.clone();
     mpi_handles::prepare_locks();
     let device = device::open(bootstrap.clone(), &settings, thread_level)?;
     super::stalls::watch(&device, &settings)?;
     super::inquiries::listen(&device, &settings)?;
+    cues.map(|cues| cues.serve(device.clone(), launcher)).transpose()?;
     Process::new(device, Startup { bootstrap, settings, thread_level })
 }
 

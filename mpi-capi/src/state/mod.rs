@@ -1,6 +1,7 @@
 //! Everything that the library keeps for the whole process.
 
 mod attributes;
+mod checkpoints;
 mod console;
 pub mod counters;
 mod datatypes;
@@ -23,6 +24,7 @@ mod view;
 mod windows;
 
 pub use attributes::*;
+pub use checkpoints::may_be_saved;
 pub use datatypes::*;
 pub use files::*;
 pub use handlers::*;

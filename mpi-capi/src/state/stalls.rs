@@ -15,8 +15,8 @@ pub(super) const DETECT_DEADLOCK: Setting<bool> = Setting::new(
     "Whether mpiexec ends the job, with a report, once all ranks are proven to wait for each other.",
 );
 
-/// Threads of ours that act only when a frame or an inquiry comes.
-const REACTIVE: [&str; 3] = ["ferry-progress", "ferry-network", "ferry-status"];
+/// Threads of ours that act only when a frame comes, or a word from `mpiexec`.
+const REACTIVE: [&str; 4] = ["ferry-progress", "ferry-network", "ferry-status", "ferry-saver"];
 
 pub(super) fn watch(device: &Device, settings: &Settings) -> Result<()> {
     if DETECT_DEADLOCK.get(settings)? {

@@ -89,6 +89,11 @@ impl Book {
         self.bootstrap.barrier()
     }
 
+    /// Has each card fetched anew.
+    pub fn forget_cards(&self) {
+        self.pages().entries.values_mut().for_each(|entry| entry.card = None);
+    }
+
     /// A peer's card, which is fetched the first time.
     pub fn card(&self, peer: Endpoint) -> Result<Card> {
         if let Some(card) = self.pages().entries.get(&peer).and_then(|entry| entry.card.clone()) {

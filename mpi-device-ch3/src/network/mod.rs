@@ -2,6 +2,7 @@
 
 mod book;
 mod frames;
+mod hold;
 mod other_jobs;
 mod transports;
 mod watcher;
@@ -14,6 +15,7 @@ use mpi_adi::{Bootstrap, Card, Netmod, Reach, Result, Settings, error};
 use mpi_netmod_tcp::Tcp;
 
 use self::book::Book;
+pub use self::hold::Hold;
 pub use self::transports::{TRANSPORTS, Transports};
 use self::watcher::Watcher;
 use crate::peers::Peers;
@@ -31,6 +33,10 @@ pub struct Network {
     open: OnceLock<Open>,
     /// Held while it is opened.
     settings: Mutex<Settings>,
+    /// The reach of the address that the job knows.
+    published: OnceLock<Reach>,
+    /// Locked by a [`Hold`].
+    closed: Mutex<bool>,
     pub book: Arc<Book>,
 }
 
@@ -46,6 +52,8 @@ impl Network {
             sociable: false.into(),
             open: OnceLock::new(),
             settings: settings.clone().into(),
+            published: OnceLock::new(),
+            closed: false.into(),
             book: Arc::new(Book::new(bootstrap.clone())),
         }
     }
@@ -74,6 +82,7 @@ impl Network {
     }
 
     pub fn close(&self) {
+        *self.closed.lock().expect("no holder panics") = true;
         if let Some(Open { netmod, watcher }) = self.open.get() {
             watcher.stop();
             netmod.close();
@@ -84,6 +93,7 @@ impl Network {
 impl Peers {
     /// Tells the job how to reach this rank. Collective over the job.
     pub fn publish(self: &Arc<Self>, reach: Reach) -> Result<()> {
+        self.network.published.get_or_init(|| reach);
         self.network.book.publish(&self.listen(reach)?)
     }
 

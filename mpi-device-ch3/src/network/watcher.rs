@@ -7,9 +7,8 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, JoinHandle};
 
-use mpi_adi::{Error, Netmod, Result};
+use mpi_adi::{Error, Netmod, Result, without_signals};
 
-use crate::helper::without_signals;
 use crate::peers::Peers;
 
 /// The milliseconds between a loss and the end of the job. If the peer has died, its launcher

@@ -1,6 +1,7 @@
 //! `mpiexec`: starts the ranks of a job and sees them to their end.
 
 mod agent;
+mod checkpoint;
 mod control;
 mod host;
 mod link;

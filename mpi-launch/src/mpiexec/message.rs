@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::checkpoint::{Outcome, Step, Terms};
 use crate::host::Binding;
 
 /// A rank of one of the jobs; job 0 is the one on the command line, and the others are spawned.
@@ -55,6 +56,7 @@ pub struct Start {
     pub launches: Vec<Launch>,
     pub binding: Binding,
     pub input: Option<(u32, Input)>,
+    pub checkpoints: Option<Box<Terms>>,
 }
 
 /// How a rank gets `mpiexec`'s standard input.
@@ -82,6 +84,7 @@ pub enum Order {
     Signal(Option<u32>, i32),
     /// Have every rank say what it is doing.
     Inquire,
+    Checkpoint(Step),
     /// Stop or resume reading the ranks' output.
     Throttle(bool),
     /// All is over. After a success, what ranks left running in the background may stay.
@@ -102,6 +105,7 @@ pub enum Report {
     Pmi(Peer, Vec<u8>),
     /// An empty piece ends the stream.
     Output(Peer, Stream, Vec<u8>),
+    Checkpoint(Outcome),
     /// A line for the user.
     Notice(String),
     /// The last [`Order::Input`] has been passed on.

@@ -9,17 +9,18 @@ use crate::value::{self, Limits};
 use crate::wire::{Line, MAX_LINE};
 use crate::{Error, Result};
 
-const INIT: &str = "cmd=init pmi_version=1 pmi_subversion=1\n";
+pub(super) const INIT: &str = "cmd=init pmi_version=1 pmi_subversion=1\n";
 
 /// Slurm reads no more of a line than this.
 const SLURM_LINE: usize = 1024;
 
 #[derive(Debug)]
 pub(super) struct Connection {
-    socket: Arc<File>,
+    pub(super) socket: Arc<File>,
     /// Held from a request until its reply.
-    replies: Mutex<Replies>,
-    pub(super) job: String,
+    pub(super) replies: Mutex<Replies>,
+    /// A restart changes it.
+    pub(super) job: Mutex<String>,
     pub(super) limits: Limits,
     /// Whether the other side is this crate's server.
     pub(super) ours: bool,
@@ -28,13 +29,17 @@ pub(super) struct Connection {
 }
 
 #[derive(Debug)]
-struct Replies {
+pub(super) struct Replies {
     reader: BufReader<Arc<File>>,
     /// Whether the reply to `init` is still to be read.
-    behind: bool,
+    pub(super) behind: bool,
 }
 
 impl Replies {
+    pub(super) fn catch_up(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.behind) { self.next().map(drop) } else { Ok(()) }
+    }
+
     fn next(&mut self) -> Result<Line> {
         let mut line = Vec::new();
         (&mut self.reader)
@@ -56,7 +61,7 @@ impl Connection {
         Self {
             socket,
             replies: replies.into(),
-            job: String::new(),
+            job: Mutex::default(),
             limits: Limits::OURS,
             ours: false,
             spawns: false,
@@ -66,7 +71,7 @@ impl Connection {
     /// Greets this crate's server, without waiting for it.
     pub(super) fn to_our_server(socket: OwnedFd, job: &str) -> Result<Self> {
         let mut connection =
-            Self { job: job.to_owned(), ours: true, spawns: true, ..Self::new(socket) };
+            Self { job: job.to_owned().into(), ours: true, spawns: true, ..Self::new(socket) };
         connection.replies.get_mut().unwrap_or_else(PoisonError::into_inner).behind = true;
         connection.send(INIT.as_bytes())?;
         Ok(connection)
@@ -76,13 +81,19 @@ impl Connection {
     pub(super) fn greet(&mut self) -> Result<()> {
         self.demand(INIT, "response_to_init")?;
         let maxes = self.demand("cmd=get_maxes\n", "maxes")?;
-        self.job = self.demand("cmd=get_my_kvsname\n", "my_kvsname")?.word("kvsname")?.to_owned();
+        let name = self.demand("cmd=get_my_kvsname\n", "my_kvsname")?;
+        self.job = name.word("kvsname")?.to_owned().into();
         // The limits count C's terminator.
         let key = maxes.number::<usize>("keylen_max")?.saturating_sub(1).min(SLURM_LINE / 4);
         let room = SLURM_LINE.saturating_sub(self.put_request("", "").len() + key + 1);
         let value = maxes.number::<usize>("vallen_max")?.saturating_sub(1).min(room);
         self.limits = Limits { key, value };
         Ok(())
+    }
+
+    /// The name of the job's key-value space.
+    pub(super) fn job(&self) -> String {
+        super::lock(&self.job).clone()
     }
 
     /// Sends one command in one write, as Slurm requires, and never raises SIGPIPE.
@@ -112,9 +123,7 @@ impl Connection {
     pub(super) fn ask(&self, request: impl AsRef<[u8]>, reply: &str) -> Result<Line> {
         let mut replies = self.replies.lock().unwrap_or_else(PoisonError::into_inner);
         self.send(request.as_ref())?;
-        if std::mem::take(&mut replies.behind) {
-            replies.next()?;
-        }
+        replies.catch_up()?;
         let line = replies.next()?;
         if line.find("cmd") == Some(reply) { Ok(line) } else { Err(line.lacks(reply)) }
     }
@@ -154,7 +163,7 @@ impl Connection {
     }
 
     fn put_request(&self, key: &str, value: &str) -> String {
-        format!("cmd=put kvsname={} key={key} value={value}\n", self.job)
+        format!("cmd=put kvsname={} key={key} value={value}\n", self.job())
     }
 
     pub(super) fn put(&self, key: &str, value: &[u8]) -> Result<()> {
@@ -165,7 +174,7 @@ impl Connection {
     }
 
     pub(super) fn get_word(&self, key: &str) -> Result<Option<String>> {
-        let line = self.ask(format!("cmd=get kvsname={} key={key}\n", self.job), "get_result")?;
+        let line = self.ask(format!("cmd=get kvsname={} key={key}\n", self.job()), "get_result")?;
         Ok(line.find("value").filter(|_| line.succeeded()).map(str::to_owned))
     }
 

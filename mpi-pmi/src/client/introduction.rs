@@ -17,7 +17,7 @@ pub(super) fn by_pmi(
     let universe = connection.ask("cmd=get_universe_size\n", "universe_size")?;
     let given = connection.get_word("PMI_process_mapping")?;
     let given = given.and_then(|text| Mapping::parse(&text, size).ok());
-    let (job, launcher) = (connection.job.clone(), Launcher::Pmi(connection));
+    let (job, launcher) = (connection.job(), Launcher::Pmi(connection));
     let mapping = agree(&launcher, rank, size, given)?;
     let universe_size = universe.number("size").ok().filter(|&universe| universe >= size);
     Ok(Client::new(Facts { job, rank, appnum, universe_size, spawned, mapping }, launcher))

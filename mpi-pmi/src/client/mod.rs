@@ -5,6 +5,7 @@ mod discovery;
 mod dynamic;
 mod introduction;
 mod pmix;
+mod suspension;
 
 use std::collections::HashMap;
 use std::os::fd::OwnedFd;
@@ -14,6 +15,7 @@ use self::connection::Connection;
 use self::discovery::Environment;
 use self::dynamic::Deputy;
 use self::pmix::Pmix;
+pub use self::suspension::Suspension;
 use crate::{Error, Facts, Mapping, NameStore, Result, Secret, Stall, View};
 
 /// One rank's line to its launcher. Threads may share it; their requests take turns.

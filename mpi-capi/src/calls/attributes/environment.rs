@@ -14,11 +14,12 @@ fn numbers() -> Result<[(c_int, Option<c_int>); 7]> {
     let facts = state::pmi()?.facts();
     let number = |fact: Option<u32>| fact.and_then(|fact| fact.try_into().ok());
     let hosts = facts.mapping.hosts();
+    let one_clock = hosts.iter().all(|host| *host == hosts[0]) && !state::may_be_saved();
     Ok([
         (abi::MPI_TAG_UB, Some(c_int::MAX)),
         (abi::MPI_HOST, Some(abi::MPI_PROC_NULL)),
         (abi::MPI_IO, Some(abi::MPI_ANY_SOURCE)),
-        (abi::MPI_WTIME_IS_GLOBAL, Some(hosts.iter().all(|host| *host == hosts[0]).into())),
+        (abi::MPI_WTIME_IS_GLOBAL, Some(one_clock.into())),
         (abi::MPI_UNIVERSE_SIZE, number(facts.universe_size)),
         (abi::MPI_APPNUM, number(facts.appnum)),
         (abi::MPI_LASTUSEDCODE, Some(abi::MPI_ERR_LASTCODE)),

@@ -3,21 +3,24 @@
 //! The supervisor and the agents each hold one, so local and remote ranks are treated alike.
 
 mod cpus;
+mod keeper;
 mod lifeline;
 mod process;
 mod redirect;
 mod start;
 
 use std::collections::BTreeMap;
-use std::io::{PipeReader, PipeWriter, Read};
+use std::fs::File;
+use std::io::{PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
-use nix::sys::eventfd::EventFd;
 use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, gethostname, getpgid};
 
 pub use self::cpus::{Binding, Level, Policy};
+use self::keeper::Keeper;
+pub use self::keeper::STDIN;
 use self::lifeline::Lifeline;
 use crate::message::{Exit, Order, Peer, Report, Stream};
 use crate::poller::{PIECE, Poller, read_some, write_some};
@@ -44,7 +47,7 @@ struct Group {
     id: Option<Pid>,
     lifeline: Lifeline,
     /// See [`mpi_pmi::Inquiries`].
-    inquiries: EventFd,
+    inquiries: File,
 }
 
 /// Dropping it kills the ranks.
@@ -52,6 +55,7 @@ struct Group {
 pub struct Host {
     ranks: BTreeMap<Peer, Rank>,
     groups: BTreeMap<u32, Group>,
+    keeper: Option<Keeper>,
     reports: Vec<Report>,
     input: Option<PipeWriter>,
     input_queue: Vec<u8>,
@@ -101,12 +105,16 @@ impl Host {
 
     pub fn obey(&mut self, order: Order) {
         match order {
-            Order::Start(start) => {
+            Order::Start(mut start) => {
                 if self.buffer.is_empty() {
                     self.buffer = vec![0; PIECE];
                 }
-                self.start(&start);
+                match start.checkpoints.take() {
+                    Some(terms) => self.start_kept(start, *terms),
+                    None => self.start(&start),
+                }
             }
+            Order::Checkpoint(step) => self.take_step(step),
             Order::Pmi(peer, reply) => {
                 if let Some(Rank { pmi: Some(socket), replies, .. }) = self.ranks.get_mut(&peer) {
                     replies.extend(reply.bytes());
@@ -118,10 +126,16 @@ impl Host {
             Order::Signal(job, number) => {
                 Signal::try_from(number).into_iter().for_each(|signal| self.signal(job, signal))
             }
-            // The count cannot overflow.
-            Order::Inquire => self.groups.values().for_each(|group| _ = group.inquiries.write(1)),
+            Order::Inquire => {
+                for Group { inquiries, .. } in self.groups.values_mut() {
+                    // Taking back the last inquiry, if there was one, leaves room for this.
+                    _ = inquiries.read(&mut [0; 8]);
+                    _ = inquiries.write(&1u64.to_ne_bytes());
+                }
+            }
             Order::Throttle(throttled) => self.throttled = throttled,
             Order::Finish { success: true } => {
+                self.keeper.iter().for_each(Keeper::untie);
                 self.groups.values().for_each(|group| group.lifeline.untie())
             }
             Order::Finish { success: false } => self.groups.clear(),
@@ -155,6 +169,7 @@ impl Host {
 
     /// `wants_output` is false while there is no room for more of the ranks' output.
     pub fn watch(&self, poller: &mut Poller, wants_output: bool) {
+        self.keeper.iter().for_each(|keeper| keeper.watch(poller));
         for rank in self.ranks.values() {
             match &rank.pmi {
                 Some(socket) if rank.replies.is_empty() => poller.watch_read(socket),
@@ -171,6 +186,7 @@ impl Host {
     }
 
     pub fn collect(&mut self, poller: &Poller) {
+        self.keeper.iter_mut().for_each(|keeper| keeper.collect(poller, &mut self.reports));
         for (&peer, rank) in &mut self.ranks {
             if let Some(socket) = &rank.pmi {
                 write_some(socket, &mut rank.replies);
@@ -195,6 +211,9 @@ impl Host {
 
     /// Notes that a child of this process has ended, if it is a rank.
     pub fn bury(&mut self, pid: Pid, exit: Exit) {
+        if self.bury_kept(pid, exit) {
+            return;
+        }
         let Some((&peer, rank)) = self.ranks.iter_mut().find(|(_, rank)| rank.pid == Some(pid))
         else {
             return;

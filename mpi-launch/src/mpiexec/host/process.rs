@@ -9,12 +9,12 @@ use nix::sys::prctl::set_pdeathsig;
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{self, SigHandler, SigSet, Signal};
 use nix::sys::wait::waitpid;
-use nix::unistd::{Pid, chdir, getpid, getppid, setpgid};
+use nix::unistd::{Pid, chdir, getpid, getppid, setpgid, setsid};
 
 /// A process to start. It is killed if this one dies.
 pub struct Process<'a> {
     pub path: &'a CStr,
-    pub arguments: &'a [CString],
+    pub arguments: [&'a [CString]; 2],
     pub environment: [&'a [CString]; 2],
     pub directory: &'a CStr,
     /// Its standard input, output and error.
@@ -23,6 +23,8 @@ pub struct Process<'a> {
     pub inherited: &'a [BorrowedFd<'a>],
     /// The process group to join; it leads a new one if there is none.
     pub group: Option<Pid>,
+    /// Whether it leads a session instead.
+    pub session: bool,
     pub cpus: Option<CpuSet>,
     /// The soft and hard limits on open files.
     pub file_limits: (u64, u64),
@@ -46,7 +48,10 @@ impl Birth<'_> {
     fn become_program(&self) -> Result<(), Errno> {
         let process = self.process;
         let this = Pid::from_raw(0);
-        setpgid(this, process.group.unwrap_or(this))?;
+        match process.session {
+            true => setsid().map(drop)?,
+            false => setpgid(this, process.group.unwrap_or(this))?,
+        }
         set_pdeathsig(Signal::SIGKILL)?;
         if getppid() != self.parent {
             return Err(Errno::ESRCH);
@@ -88,13 +93,13 @@ impl Process<'_> {
     pub fn start(&self) -> Result<Pid, Errno> {
         let mut birth = Birth {
             process: self,
-            arguments: pointers(self.arguments),
+            arguments: pointers(self.arguments.into_iter().flatten()),
             environment: pointers(self.environment.into_iter().flatten()),
             parent: getpid(),
             failure: None,
         };
         // `execvpe` copies the list of arguments onto the stack to run a script without `#!`.
-        let mut stack = Vec::<u128>::with_capacity(4096 + self.arguments.len());
+        let mut stack = Vec::<u128>::with_capacity(4096 + birth.arguments.len());
         let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
         let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
         // SAFETY: the child runs on `stack`, which is aligned and ample, while this process (which

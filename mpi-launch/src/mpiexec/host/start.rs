@@ -18,6 +18,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::{AccessFlags, access};
 
 use super::cpus::usable_cpus;
+use super::keeper::{self, MEMORY};
 use super::lifeline::Lifeline;
 use super::process::Process;
 use super::{Group, Host, Rank, host_name, redirect};
@@ -82,7 +83,9 @@ impl<'a> Program<'a> {
         let loader = redirect::variables(path, launch).map_err(|why| Refusal { why, status: 1 })?;
         let from_host = |name| Some(variable(name, std::env::var_os(name)?));
         let environment = given
-            .filter(|(name, _)| !OUR_VARIABLES.iter().any(|ours| name == ours))
+            .filter(|(name, _)| {
+                !OUR_VARIABLES.iter().chain(&keeper::VARIABLES).any(|ours| name == ours)
+            })
             .filter(|(name, _)| !redirect::VARIABLES.iter().any(|ours| name == ours))
             .map(|(name, value)| variable(name, value))
             .chain(launch.host_variables.iter().filter_map(from_host))
@@ -139,15 +142,25 @@ impl Host {
     fn start_ranks(&mut self, start: &Start, count: usize) -> Result<(), Refusal> {
         let programs = start.launches.iter().map(Program::new).collect::<Result<Vec<_>, _>>()?;
         let flags = MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING;
+        let keeper = self.keeper.as_ref().filter(|_| start.job == 0);
+        let (memory, inquiries) = match keeper {
+            Some(keeper) => keeper.common()?,
+            None => (
+                memfd_create(c"ferry", flags).map_err(io::Error::from)?,
+                EventFd::from_flags(EfdFlags::EFD_CLOEXEC | EfdFlags::EFD_NONBLOCK)
+                    .map_err(io::Error::from)?
+                    .into(),
+            ),
+        };
         let shared = Shared {
             start,
             count,
-            memory: memfd_create(c"ferry", flags).map_err(io::Error::from)?,
+            memory,
             null: File::open("/dev/null")?,
             cpus: start.binding.plan(count),
             file_limits: self.raise_file_limit()?,
         };
-        let inquiries = EventFd::from_flags(EfdFlags::EFD_CLOEXEC).map_err(io::Error::from)?;
+        let inquiries = inquiries.into();
         self.groups.insert(start.job, Group { id: None, lifeline: Lifeline::new()?, inquiries });
         let ranks = programs
             .iter()
@@ -159,7 +172,7 @@ impl Host {
     }
 
     /// Returns the limits as the user set them, which the ranks get.
-    fn raise_file_limit(&mut self) -> io::Result<(u64, u64)> {
+    pub(super) fn raise_file_limit(&mut self) -> io::Result<(u64, u64)> {
         if let Some(limits) = self.file_limits {
             return Ok(limits);
         }
@@ -198,39 +211,55 @@ impl Host {
                 forwarded.as_fd()
             }
         };
+        let group = self.groups.get_mut(&start.job).expect("the group is made first");
+        let streams = [their_stdin, their_stdout.as_fd(), their_stderr.as_fd()];
+        let roles = [
+            ("pmi", their_pmi.as_fd()),
+            (MEMORY, memory.as_fd()),
+            ("inquiries", group.inquiries.as_fd()),
+        ];
+        let announcement =
+            Facts::announcement(&program.launch.description, rank, their_pmi.metadata()?.ino());
+        let mut keeper = self.keeper.as_mut().filter(|_| start.job == 0);
+        let fitting =
+            keeper.as_mut().map(|keeper| keeper.fit(index, streams, &roles, &announcement));
+        let fitting = fitting.transpose()?.unwrap_or_default();
+        let mut inherited = roles.map(|(_, file)| file).to_vec();
+        match &keeper {
+            Some(keeper) => inherited.extend(keeper.extras(index)),
+            None => inherited.push(group.lifeline.end()),
+        }
         // In the order of `OUR_VARIABLES`.
         let values = [
             their_pmi.as_raw_fd().to_string(),
             rank.to_string(),
             start.size.to_string(),
             u8::from(start.job > 0).to_string(),
-            Facts::announcement(&program.launch.description, rank, their_pmi.metadata()?.ino()),
+            announcement,
             index.to_string(),
             shared.count.to_string(),
             memory.as_raw_fd().to_string(),
             usable_cpus().to_string(),
-            self.groups[&start.job].inquiries.as_raw_fd().to_string(),
+            group.inquiries.as_raw_fd().to_string(),
         ];
         let own: Vec<_> = OUR_VARIABLES
-            .iter()
+            .into_iter()
             .zip(values)
+            .chain(fitting.variables)
             .map(|(name, value)| variable(name, value))
             .collect::<io::Result<_>>()?;
         let cpus = shared.cpus.get(index);
-        let group = self.groups.get_mut(&start.job).expect("the group is made first");
+        let more = fitting.arguments.iter().map(|word| c_string(word.as_bytes()));
+        let more: Vec<_> = more.collect::<io::Result<_>>()?;
         let process = Process {
             path: &program.path,
-            arguments: &program.arguments,
+            arguments: [&program.arguments, &more],
             environment: [&program.environment, &own],
             directory: &program.directory,
-            streams: [their_stdin, their_stdout.as_fd(), their_stderr.as_fd()],
-            inherited: &[
-                their_pmi.as_fd(),
-                memory.as_fd(),
-                group.lifeline.end(),
-                group.inquiries.as_fd(),
-            ],
+            streams,
+            inherited: &inherited,
             group: group.id,
+            session: keeper.is_some(),
             cpus: cpus.map(|cpus| cpu_set(cpus)),
             file_limits: shared.file_limits,
         };
@@ -240,7 +269,9 @@ impl Host {
             }
             _ => cannot_run(program.launch, errno.desc(), CANNOT_RUN),
         })?;
-        if group.id.is_none() {
+        if let Some(keeper) = keeper {
+            keeper.started(index, pid);
+        } else if group.id.is_none() {
             group.lifeline.tie(*group.id.insert(pid));
         }
         let streams = [Some(stdout), Some(stderr)];

@@ -31,7 +31,7 @@ fn set<T>(place: &mut T, value: T) -> Result<()> {
 }
 
 /// Variables that stand for options; the options win, and so does a later variable.
-pub(super) const VARIABLES: [(&str, &str); 9] = [
+pub(super) const VARIABLES: [(&str, &str); 10] = [
     ("MPIEXEC_TIMEOUT", "timeout"),
     ("MPIEXEC_HOST_TIMEOUT", "host-timeout"),
     ("MPIEXEC_UNIVERSE_SIZE", "usize"),
@@ -41,6 +41,7 @@ pub(super) const VARIABLES: [(&str, &str); 9] = [
     ("HYDRA_LAUNCHER_EXEC", "launcher-exec"),
     ("MPIEXEC_LAUNCHER", "launcher"),
     ("MPIEXEC_BIND_TO", "bind-to"),
+    ("MPIEXEC_CRIU", "criu"),
 ];
 
 /// The options, under their headings.
@@ -120,6 +121,19 @@ pub(super) const FLAGS: &[(&str, &[Flag])] = &[
             let pid = text.parse().ok().with_context(|| format!("{text:?} is not a process id"))?;
             set(&mut p.request.mode, Mode::Status(pid))
         }),
+    ]),
+    ("Checkpoints", &[
+        flag("checkpoint-dir", "DIR", "Save the job in DIR on SIGUSR1. On SIGUSR2, save it and stop with status 75.", |p| {
+            p.word().map(|dir| p.request.checkpoints.directory = Some(dir.into()))
+        }),
+        flag("checkpoint-interval", "SECONDS", "Also save the job whenever it has run this long.", |p| {
+            seconds(p).map(|time| p.request.checkpoints.interval = Some(time).filter(|time| !time.is_zero()))
+        }),
+        flag("checkpoint-stop", "", "Stop after the first checkpoint, with status 75.", |p| set(&mut p.request.checkpoints.stop, true)),
+        flag("restart", "DIR", "Go on with the job that is saved in DIR. It needs no program.", |p| {
+            p.word().map(|dir| p.request.checkpoints.restart = Some(dir.into()))
+        }),
+        flag("criu", "PROGRAM", "Run PROGRAM in place of criu.", |p| p.word().map(|path| p.request.checkpoints.criu = Some(path.into()))),
     ]),
     ("Other", &[
         flag("configfile app", "FILE", "Read options and programs from FILE, one program to a line.", Parser::read_config_file),

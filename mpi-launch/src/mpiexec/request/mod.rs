@@ -1,5 +1,6 @@
 //! What the user asks for, on the command line and in the environment.
 
+mod checkpoints;
 mod flags;
 mod hosts;
 mod manual;
@@ -98,6 +99,7 @@ pub struct Request {
     /// `NAME`, to put `lib/libferry-NAME.so` between the programs and libmpi.
     pub layer: Option<&'static str>,
     pub timeout: Option<Duration>,
+    pub checkpoints: checkpoints::Wish,
     pub grace: Duration,
     pub host_timeout: Duration,
 }
@@ -132,6 +134,7 @@ pub fn parse(words: impl IntoIterator<Item = OsString>) -> Result<Request> {
     parser.words = words;
     parser.read_sections()?;
     let mut request = parser.request;
+    request.checkpoints.check()?;
     if matches!(request.mode, Mode::Run | Mode::ServeParent)
         && std::env::var_os("SLURM_JOB_ID").is_some()
     {
@@ -159,6 +162,9 @@ impl Parser {
             if self.request.mode != Mode::Run {
                 return Ok(());
             }
+        }
+        if self.request.checkpoints.restart.is_some() && self.request.sections.is_empty() {
+            self.request.sections.push(std::mem::take(&mut self.section));
         }
         let complete = !self.request.sections.is_empty() && self.section == Section::default();
         ensure!(complete, "no program to run; try `mpiexec -n 4 ./program`, or --help");

@@ -66,6 +66,10 @@ impl Job {
         }
     }
 
+    pub fn has_finalized(&self) -> bool {
+        (0..self.sites.len() as u32).any(|rank| self.server.stage(rank) == Stage::Finalized)
+    }
+
     pub fn is_over(&self) -> bool {
         self.running.is_empty() && self.starting.is_empty()
     }
@@ -126,7 +130,10 @@ impl Supervisor {
         if let Some(rank) = self.request.reader.filter(|_| first) {
             ensure!(rank < size, "-stdin: the job has no rank {rank}");
             let site = sites[rank as usize];
-            let forwarded = site != HERE || stdin().is_terminal();
+            // A checkpoint can hold a place in a file, and a pipe of ours can be replaced.
+            let is_file = || std::fs::metadata("/dev/stdin").is_ok_and(|status| status.is_file());
+            let forwarded =
+                site != HERE || stdin().is_terminal() || self.checkpoints.is_some() && !is_file();
             self.input = forwarded.then(|| Forwarder::new(site)).transpose()?;
             input = Some((rank, if forwarded { Input::Forwarded } else { Input::Inherited }));
         }
@@ -153,6 +160,7 @@ impl Supervisor {
                     launches: Vec::new(),
                     binding,
                     input,
+                    checkpoints: None,
                 });
                 start.launches.push(self.origin.launch(
                     section,
@@ -161,6 +169,9 @@ impl Supervisor {
                     site != HERE,
                 ));
             }
+        }
+        if let Some(checkpoints) = self.checkpoints.as_mut().filter(|_| first) {
+            checkpoints.arrange(&self.request, &mut starts);
         }
         // This host last, since the others take longer.
         starts
@@ -190,6 +201,7 @@ impl Supervisor {
                 }
                 self.output.push(peer, stream, &bytes);
             }
+            Report::Checkpoint(outcome) => self.hear_of_checkpoint(site, outcome),
             Report::Notice(text) => self.output.say(&text),
             Report::InputTaken => self.input.iter_mut().for_each(|input| input.wanted = true),
             Report::Exited { peer, exit, open } => {

@@ -1,5 +1,6 @@
 //! The event loop of the `mpiexec` that the user started.
 
+mod checkpoints;
 mod diagnosis;
 mod ending;
 mod input;
@@ -8,6 +9,7 @@ mod output;
 mod parent;
 mod placement;
 mod recipe;
+mod restart;
 mod sites;
 mod stalls;
 mod status;
@@ -20,6 +22,7 @@ use anyhow::{Context, Result};
 use mpi_pmi::NameStore;
 use nix::sys::signal::{Signal, raise};
 
+use self::checkpoints::Checkpoints;
 use self::ending::{Cause, Ending, Step};
 use self::input::Forwarder;
 use self::jobs::Job;
@@ -57,6 +60,7 @@ struct Supervisor {
     throttled: bool,
     /// Streams that outlive their ranks.
     open_streams: BTreeSet<(Peer, Stream)>,
+    checkpoints: Option<Checkpoints>,
     ending: Ending,
     /// Whether we have stopped waiting for ranks, and for whoever reads our output.
     abandoned: bool,
@@ -69,7 +73,8 @@ struct Supervisor {
 
 /// Runs the job, and returns the exit status.
 pub fn run(mut request: Request) -> Result<u8> {
-    let sections = std::mem::take(&mut request.sections);
+    let mut sections = std::mem::take(&mut request.sections);
+    let checkpoints = Checkpoints::open(&mut request, &mut sections)?;
     if let Some(first) = sections.first().filter(|_| request.hosts.is_empty()) {
         request.hosts.clone_from(&first.hosts);
     }
@@ -87,6 +92,7 @@ pub fn run(mut request: Request) -> Result<u8> {
         output: Output::new(request.label, prompter),
         throttled: false,
         open_streams: BTreeSet::new(),
+        checkpoints,
         ending: Ending::default(),
         abandoned: false,
         time_limit: request.timeout.map(|timeout| Instant::now() + timeout),
@@ -142,6 +148,7 @@ impl Supervisor {
 
     /// Acts on all that has happened.
     fn settle(&mut self) {
+        self.keep_checkpoints();
         while let Some(news) = Some(self.sites.take_news()).filter(|news| !news.is_empty()) {
             for (site, news) in news {
                 match news {
@@ -149,6 +156,7 @@ impl Supervisor {
                     News::Lost(why) => self.lost(site, &why),
                 }
             }
+            self.keep_checkpoints();
         }
         self.jobs.retain(|_, job| !job.is_over());
         self.keep_time();
@@ -203,6 +211,7 @@ impl Supervisor {
         self.control.watch(poller);
         poller.wake_at(self.inquiry.as_ref().map(|inquiry| inquiry.deadline));
         poller.wake_at(self.time_limit);
+        poller.wake_at(self.checkpoints.as_ref().and_then(Checkpoints::deadline));
         poller.wake_at(self.ending.deadline());
         poller.wait().context("cannot wait for the ranks")?;
 
@@ -246,6 +255,7 @@ impl Supervisor {
                 raise(Signal::SIGSTOP)?;
                 self.sites.expect_silence(false);
             }
+            _ if self.asks_for_checkpoint(signal) => {}
             _ => self.pass_on(signal),
         }
         Ok(())

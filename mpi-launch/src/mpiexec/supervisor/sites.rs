@@ -67,6 +67,8 @@ pub struct Sites {
     launcher: Launcher,
     launcher_command: Option<OsString>,
     patience: Duration,
+    /// Whether this host too is served by an agent, which a restart moves into a namespace.
+    agent_here: bool,
     news: Vec<(usize, News)>,
 }
 
@@ -80,6 +82,7 @@ impl Sites {
             launcher: request.launcher.unwrap_or(Launcher::Ssh),
             launcher_command: request.launcher_command.clone(),
             patience: request.host_timeout,
+            agent_here: request.checkpoints.restart.is_some(),
             news: Vec::new(),
         }
     }
@@ -102,9 +105,10 @@ impl Sites {
             return site;
         }
         let mut site = HERE;
-        if !self.is_here(name) {
+        let is_here = self.is_here(name);
+        if !is_here || self.agent_here {
             self.remotes.push(Remote {
-                name: name.to_owned(),
+                name: if is_here { self.name.clone() } else { name.to_owned() },
                 line: Line::Unopened,
                 carrier: None,
             });
@@ -142,7 +146,7 @@ impl Sites {
         let carrier =
             |usual: &str| Command::new(self.launcher_command.clone().unwrap_or(usual.into()));
         let mut command;
-        match self.launcher {
+        match if self.is_here(host) { Launcher::Fork } else { self.launcher } {
             Launcher::Fork => command = Command::new(ours),
             Launcher::Slurm => {
                 command = carrier("srun");

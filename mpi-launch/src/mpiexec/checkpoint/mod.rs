@@ -1,0 +1,57 @@
+//! What the supervisor and the hosts say to each other about checkpoints.
+
+pub mod manifest;
+pub mod store;
+
+use std::path::PathBuf;
+
+use mpi_pmi::Cue;
+use serde::{Deserialize, Serialize};
+
+use self::manifest::{Manifest, SavedHost};
+
+/// What a host must know to start ranks that can be saved.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Terms {
+    /// Where to look for CRIU, in order.
+    pub criu: Vec<PathBuf>,
+    /// The folder with the images that the ranks are to be restored from, and what it should hold.
+    pub source: Option<(PathBuf, SavedHost)>,
+}
+
+/// From the supervisor to a host, which gives one [`Outcome`] for each but the last.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Step {
+    /// Pass the line of a [`Cue`] to each rank.
+    Cue(String),
+    /// Stop each rank and all that it has started.
+    Freeze,
+    /// Save the frozen ranks in this folder.
+    Dump(PathBuf),
+    /// Make this the checkpoint of the directory.
+    Commit(PathBuf, Manifest),
+    /// Remove from the directory the images of all checkpoints but these.
+    Prune(PathBuf, Vec<u64>),
+    /// Let the frozen ranks go on.
+    Resume,
+    /// Bring back the ranks, frozen, whose images have been found sound.
+    Restore,
+    /// Start no ranks that are still to be restored.
+    Cancel,
+}
+
+impl From<Cue> for Step {
+    fn from(cue: Cue) -> Self {
+        Self::Cue(cue.to_string())
+    }
+}
+
+/// From a host to the supervisor.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Outcome {
+    /// Unasked: the ranks all listen for cues or, in a restart, their images are sound.
+    Ready,
+    Done,
+    Saved(SavedHost),
+    Failed(String),
+}

@@ -1,0 +1,277 @@
+//! This host's part in saving and restoring the ranks of the job on the command line.
+//!
+//! All ranks of a host are frozen together, so their shared memory is saved as it is, with whatever
+//! is on its way through it. Each rank leads a session, and so is a tree that CRIU can save alone.
+
+mod criu;
+mod errand;
+mod fitting;
+mod images;
+mod memory;
+mod namespace;
+mod tree;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use mpi_pmi::{Answer, Cue};
+use nix::sys::signal::kill;
+use nix::unistd::Pid;
+
+use self::criu::Criu;
+use self::errand::Errand;
+pub use self::fitting::{MEMORY, STDIN, VARIABLES};
+use super::Host;
+use super::lifeline::Lifeline;
+use crate::checkpoint::manifest::SavedHost;
+use crate::checkpoint::{Outcome, Step, Terms, store};
+use crate::message::{Exit, Peer, Refusal, Report, Start};
+use crate::poller::{Poller, read_some};
+
+pub struct Keeper {
+    criu: Criu,
+    /// What the host's ranks share.
+    memory: File,
+    /// In the order of their ranks.
+    wards: Vec<Ward>,
+    /// What the ranks are restored from, until they go on.
+    source: Option<(PathBuf, SavedHost)>,
+    /// The order to start, while the ranks wait to be restored.
+    deferred: Option<Start>,
+    errand: Option<Errand>,
+    /// How many ranks have yet to be ready, to answer or to be restored, and the first to refuse.
+    awaited: usize,
+    refusal: Option<String>,
+}
+
+/// A rank that can be saved.
+struct Ward {
+    rank: u32,
+    /// The rank's process or, while `restoring`, CRIU's.
+    pid: Option<Pid>,
+    restoring: bool,
+    line: Option<UnixStream>,
+    their_line: Option<UnixStream>,
+    heard: Vec<u8>,
+    own_memory: File,
+    lifeline: Lifeline,
+    descriptors: BTreeMap<String, String>,
+    announcement: String,
+}
+
+impl Ward {
+    fn new(rank: u32, own_memory: File) -> Result<Self> {
+        let (line, their_line) = UnixStream::pair()?;
+        Ok(Self {
+            rank,
+            pid: None,
+            restoring: false,
+            line: Some(line),
+            their_line: Some(their_line),
+            heard: Vec::new(),
+            own_memory,
+            lifeline: Lifeline::new()?,
+            descriptors: BTreeMap::new(),
+            announcement: String::new(),
+        })
+    }
+}
+
+impl Keeper {
+    fn new(terms: Terms, start: &Start) -> Result<Self> {
+        if let Some((_, saved)) = &terms.source {
+            namespace::enter(saved.last_pid)?;
+        }
+        fitting::withhold_strays();
+        let (criu, memories) = (Criu::find(&terms.criu)?, memory::Source::open()?);
+        let ranks = start.launches.iter().flat_map(|launch| &launch.ranks);
+        let wards: Vec<_> =
+            ranks.map(|&rank| Ward::new(rank, memories.create()?)).collect::<Result<_>>()?;
+        Ok(Self {
+            criu,
+            memory: memories.create()?,
+            awaited: wards.len(),
+            wards,
+            source: terms.source,
+            deferred: None,
+            errand: None,
+            refusal: None,
+        })
+    }
+
+    /// Notes the process that has started as the rank with this index, or to restore it.
+    pub fn started(&mut self, index: usize, pid: Pid) {
+        let ward = &mut self.wards[index];
+        (ward.pid, ward.restoring, ward.their_line) = (Some(pid), self.source.is_some(), None);
+        // CRIU ties a restored rank's end, as it was.
+        if !ward.restoring {
+            ward.lifeline.tie(pid);
+        }
+    }
+
+    pub fn untie(&self) {
+        self.wards.iter().for_each(|ward| ward.lifeline.untie());
+    }
+
+    fn pids(&self) -> impl Iterator<Item = Pid> {
+        self.wards.iter().filter_map(|ward| ward.pid)
+    }
+
+    fn cue(&mut self, line: impl Fn(&Ward) -> String) {
+        self.awaited = self.wards.len();
+        for ward in &self.wards {
+            // The supervisor hears of a rank that has ended.
+            ward.line
+                .iter()
+                .for_each(|mut socket| _ = socket.write_all((line(ward) + "\n").as_bytes()));
+        }
+    }
+
+    /// Counts a rank's answer, and gives the host's with the last.
+    fn count(&mut self, rank: u32, answer: Option<Answer>) -> Option<Outcome> {
+        let outcome = match answer {
+            Some(Answer::Ready) => Outcome::Ready,
+            Some(Answer::Done) => Outcome::Done,
+            Some(Answer::Refused(why)) => {
+                self.refusal.get_or_insert(format!("rank {rank} cannot be saved, since {why}"));
+                Outcome::Done
+            }
+            None => return None,
+        };
+        self.awaited = self.awaited.checked_sub(1)?;
+        (self.awaited == 0).then(|| self.refusal.take().map_or(outcome, Outcome::Failed))
+    }
+
+    fn send_errand(&mut self, work: impl FnOnce(&Self) -> Result<Outcome>) -> Result<()> {
+        self.errand = Some(Errand::start(|| work(self))?);
+        Ok(())
+    }
+
+    pub fn watch(&self, poller: &mut Poller) {
+        self.wards.iter().flat_map(|ward| &ward.line).for_each(|line| poller.watch_read(line));
+    }
+
+    pub fn collect(&mut self, poller: &Poller, reports: &mut Vec<Report>) {
+        let (mut buffer, mut answers) = ([0; 512], Vec::new());
+        for ward in &mut self.wards {
+            let line = ward.line.as_ref().filter(|line| poller.readable(line));
+            let Some(bytes) = line.and_then(|line| read_some(line, &mut buffer)) else { continue };
+            ward.line.take_if(|_| bytes.is_empty());
+            ward.heard.extend(bytes);
+            // A rank says no more until its next cue.
+            if ward.heard.pop_if(|byte| *byte == b'\n').is_some() {
+                let text = std::mem::take(&mut ward.heard);
+                answers.push((ward.rank, Answer::parse(&String::from_utf8_lossy(&text))));
+            }
+        }
+        for (rank, answer) in answers {
+            reports.extend(self.count(rank, answer).map(Report::Checkpoint));
+        }
+    }
+}
+
+impl Host {
+    /// Starts ranks that can be saved, or checks the images of those that have been.
+    pub(super) fn start_kept(&mut self, mut start: Start, terms: Terms) {
+        let made =
+            self.raise_file_limit().map_err(Into::into).and_then(|_| Keeper::new(terms, &start));
+        let keeper = match made {
+            Ok(keeper) => self.keeper.insert(keeper),
+            Err(error) => return self.refuse(&start, format!("{error:#}")),
+        };
+        let Some((folder, saved)) = keeper.source.clone() else { return self.start(&start) };
+        start
+            .launches
+            .iter_mut()
+            .for_each(|launch| launch.candidates = vec![keeper.criu.0.clone()]);
+        keeper.deferred = Some(start);
+        let sent =
+            keeper.send_errand(|keeper| keeper.verify(&folder, &saved).map(|()| Outcome::Ready));
+        self.report_failure(sent);
+    }
+
+    fn refuse(&mut self, start: &Start, why: String) {
+        let unstarted = start.launches.iter().map(|launch| launch.ranks.len() as u32).sum();
+        let refusal = Some(Refusal { why, status: 1 });
+        self.reports.push(Report::Started { job: start.job, refusal, unstarted });
+    }
+
+    fn report_failure(&mut self, result: Result<()>) {
+        let failure = result.err().map(|error| Outcome::Failed(format!("{error:#}")));
+        self.reports.extend(failure.map(Report::Checkpoint));
+    }
+
+    pub(super) fn take_step(&mut self, step: Step) {
+        let result = self.try_step(step);
+        self.report_failure(result);
+    }
+
+    fn try_step(&mut self, step: Step) -> Result<()> {
+        let Some(keeper) = &mut self.keeper else { return Ok(()) };
+        let done = |result: Result<()>| result.map(|()| Outcome::Done);
+        match step {
+            Step::Cue(line) => keeper.cue(|_| line.clone()),
+            Step::Freeze => {
+                keeper.send_errand(|keeper| done(keeper.pids().try_for_each(tree::freeze)))?
+            }
+            Step::Dump(folder) => {
+                keeper.send_errand(|keeper| keeper.dump(&folder).map(Outcome::Saved))?
+            }
+            Step::Commit(directory, manifest) => {
+                keeper.send_errand(|_| done(store::commit(&directory, &manifest)))?
+            }
+            Step::Prune(directory, kept) => keeper.send_errand(|_| {
+                store::prune(&directory, &kept);
+                Ok(Outcome::Done)
+            })?,
+            Step::Resume => {
+                keeper.pids().for_each(tree::thaw);
+                match keeper.source.take() {
+                    Some(_) => {
+                        keeper.cue(|ward| Cue::Restart(ward.announcement.clone()).to_string())
+                    }
+                    None => keeper.cue(|_| Cue::Resume.to_string()),
+                }
+            }
+            Step::Restore => {
+                let Some((_, saved)) = &keeper.source else { return Ok(()) };
+                self.reports.extend(images::rewind_outputs(saved)?.into_iter().map(Report::Notice));
+                keeper.deferred.take().into_iter().for_each(|start| self.start(&start));
+            }
+            Step::Cancel => {
+                let start = keeper.deferred.take();
+                start.into_iter().for_each(|start| self.refuse(&start, "the job is ending".into()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes that a child has ended. Says whether that is all, since it was no rank.
+    pub(super) fn bury_kept(&mut self, pid: Pid, exit: Exit) -> bool {
+        let Some(keeper) = &mut self.keeper else { return false };
+        if let Some(errand) = keeper.errand.take_if(|errand| errand.pid == pid) {
+            self.reports.push(Report::Checkpoint(errand.outcome(exit)));
+            return true;
+        }
+        let Some(index) = keeper.wards.iter().position(|ward| ward.pid == Some(pid)) else {
+            return false;
+        };
+        let (ward, saved) = (&mut keeper.wards[index], keeper.source.as_ref());
+        let (rank, was_restoring) = (ward.rank, std::mem::take(&mut ward.restoring));
+        let restored = saved.map(|(_, saved)| Pid::from_raw(saved.ranks[index].pid));
+        ward.pid = restored
+            .filter(|&pid| was_restoring && exit == Exit::Status(0) && kill(pid, None).is_ok());
+        let Some(restored) = ward.pid else {
+            let why = was_restoring.then(|| format!("CRIU could not restore rank {rank}"));
+            self.reports.extend(why.map(Outcome::Failed).map(Report::Checkpoint));
+            return false;
+        };
+        self.ranks.entry(Peer { job: 0, rank }).and_modify(|rank| rank.pid = Some(restored));
+        self.reports.extend(keeper.count(rank, Some(Answer::Done)).map(Report::Checkpoint));
+        true
+    }
+}

@@ -1,0 +1,35 @@
+# mpi: seconds=180
+# A solver that CRIU saves at random moments, and that is killed and restarted, ends with the same bits.
+source "$TESTS/checkpoint/programs/steps.sh"
+needs_criu
+
+# lives NAME OPTION...
+lives() {
+    scene "$1"
+    start "${@:2}" --checkpoint-dir saved "$solver"
+    proceed
+    save
+    proceed
+    save
+    proceed
+    crash
+
+    restart
+    proceed
+    save
+    proceed
+    crash
+
+    restart
+    proceed
+    kill -USR2 "$job"
+    ended 75
+    prints $'ferry-checkpoint-4\nferry-manifest' ls saved
+    prints '' find saved -perm /077
+
+    restart
+    finish "${@:2}"
+}
+
+lives shm -n 4
+lives tcp -n 4 -genv FERRY_TRANSPORTS tcp
