@@ -59,7 +59,7 @@ fn debian(prefix: &Path, folder: &Path) -> Result<PathBuf> {
     if tree.exists() {
         fs::remove_dir_all(&tree)?;
     }
-    for name in ["DEBIAN", "usr/bin", "usr/lib"] {
+    for name in ["DEBIAN", "usr/bin", "usr/lib", "usr/share/man/man1"] {
         fs::create_dir_all(tree.join(name))?;
     }
     run(Command::new("cp").arg("-a").arg(prefix).arg(tree.join(HOME)))?;
@@ -71,6 +71,8 @@ fn debian(prefix: &Path, folder: &Path) -> Result<PathBuf> {
             symlink(format!("../lib/ferry/bin/{program}"), tree.join("usr/bin").join(name))?;
         }
     }
+    let page = "../../../lib/ferry/share/man/man1/mpiexec.1";
+    symlink(page, tree.join("usr/share/man/man1/mpiexec.ferry.1"))?;
     let control = format!(
         "Package: ferry-mpi\nVersion: {VERSION}\nArchitecture: {architecture}\nSection: science\n\
          Priority: optional\nMaintainer: The Ferry MPI contributors\n\

@@ -88,6 +88,10 @@ impl Wrapper {
             arguments: Vec::new(),
         };
         words.for_each(|word| wrapper.read(word));
+        anyhow::ensure!(
+            !wrapper.standard_abi || language.libraries.is_empty(),
+            "the Fortran library works only in MPICH's ABI, not in the standard one"
+        );
         Ok(wrapper)
     }
 

@@ -47,3 +47,10 @@ compare() { # HEADER LIBRARY
 compare mpi.h libmpi.so.12
 compare mpi_abi.h libmpi_abi.so.1
 [[ ! -s unexpected ]] || fail "$(cat unexpected)"
+
+# A program that was built with another library of the standard ABI runs on ours, despite its RPATH.
+cp "$reference/include/mpi_abi.h" mpi.h
+cc -I"$TESTS" -I. "$TESTS/abi/standard.c" -o standard \
+    "$reference/lib/libmpi_abi.so.1" -Wl,-rpath,"$reference/lib",--disable-new-dtags
+ends 0 "$PREFIX/lib/libmpi_abi.so.1" mpiexec env LD_DEBUG=files ./standard
+mpiexec -n 3 ./standard

@@ -28,6 +28,7 @@ runs tar tar/bin
 if command -v dpkg-deb >/dev/null; then
     dpkg-deb --extract ./*.deb deb
     runs deb deb/usr/bin .ferry
+    [[ -s deb/usr/share/man/man1/mpiexec.ferry.1 ]] || fail "the package has no manual page"
 fi
 if command -v python3 >/dev/null; then
     python3 -m venv wheel

@@ -19,6 +19,8 @@ prints "icpx -I$PREFIX/include" mpicxx -cxx=icpx -compile_info
 prints "$link" mpicc --showme:link
 prints "-I$PREFIX/include" mpicc -show-compile-info
 ends 1 'cannot run no-cc (MPICH_CC chooses' mpicc -cc=no-cc x.c
+ln -s "$PREFIX/bin/mpicc" mpifort
+ends 1 "only in MPICH's ABI" ./mpifort -mpi-abi x.f90
 mpicc -v 2>/dev/null
 
 command -v pkg-config >/dev/null || skip "its last check needs pkg-config"
