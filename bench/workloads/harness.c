@@ -14,6 +14,7 @@ static const double BATCH_SECONDS = 0.012;
 
 int rank, ranks, peer;
 long remaining;
+char *program;
 
 static long batch_length;
 static double batch_start, per_iteration[BATCHES];
@@ -111,9 +112,10 @@ static double hop(void) {
 }
 
 static const workload *find(const char *name) {
-    const workload *tables[] = {p2p_workloads,   datatype_workloads, collective_workloads,
-                                rma_workloads,   object_workloads,   io_workloads,
-                                thread_workloads};
+    const workload *tables[] = {p2p_workloads,    datatype_workloads,        collective_workloads,
+                                rma_workloads,    object_workloads,          io_workloads,
+                                thread_workloads, more_collective_workloads, request_workloads,
+                                spawn_workloads,  fortran_workloads};
     for (size_t t = 0; t < sizeof tables / sizeof *tables; t++)
         for (const workload *w = tables[t]; w && w->name; w++)
             if (!strcmp(w->name, name))
@@ -133,6 +135,9 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     peer = rank ^ 1;
+    program = argv[0];
+    if (argc > 1 && !strcmp(argv[1], "--child"))
+        return be_child();
     for (int i = 1 + threads; i < argc; i++) {
         char name[64];
         long n;

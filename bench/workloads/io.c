@@ -1,5 +1,4 @@
-/* MPI-IO: 8 MiB per rank, the ranks interleaved in blocks of n doubles, in the working directory.
- */
+/* MPI-IO in the working directory. */
 #include "harness.h"
 #include <stdio.h>
 
@@ -15,6 +14,7 @@ static void require_on_disk(const double *written, long count, long n) {
     fclose(file), free(all);
 }
 
+/* 8 MiB per rank, the ranks interleaved in blocks of n doubles. */
 static void interleaved(long n, int time_reads) {
     long count = DOUBLES / n * n;
     double *out = ramp(count, rank), *in = ramp(count, -1);
@@ -47,4 +47,36 @@ static void interleaved(long n, int time_reads) {
 static void write_all(long n) { interleaved(n, 0); }
 static void read_all(long n) { interleaved(n, 1); }
 
-const workload io_workloads[] = {{"write_all", write_all}, {"read_all", read_all}, {0}};
+/* Each rank accesses 64 blocks of n doubles in a part of the file of its own. */
+static void independent(long n, int time_reads) {
+    enum { BLOCKS = 64 };
+    double *out = ramp(BLOCKS * n, rank), *in = ramp(BLOCKS * n, -1);
+    MPI_Offset start = rank * BLOCKS * n * 8;
+    MPI_File file;
+    REQUIRE(MPI_File_open(MPI_COMM_WORLD, "apart.dat",
+                          MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL,
+                          &file) == MPI_SUCCESS);
+    MPI_File_write_at(file, start, out, BLOCKS * n, MPI_DOUBLE, MPI_STATUS_IGNORE);
+    TIMED {
+        (time_reads ? in : out)[0]++;
+        for (long i = 0; i < BLOCKS * n; i += n)
+            if (time_reads)
+                MPI_File_read_at(file, start + i * 8, in + i, n, MPI_DOUBLE, MPI_STATUS_IGNORE);
+            else
+                MPI_File_write_at(file, start + i * 8, out + i, n, MPI_DOUBLE, MPI_STATUS_IGNORE);
+    }
+    if (!time_reads)
+        MPI_File_read_at(file, start, in, BLOCKS * n, MPI_DOUBLE, MPI_STATUS_IGNORE);
+    REQUIRE(!memcmp(in, out, BLOCKS * n * 8));
+    MPI_File_close(&file);
+    free(out), free(in);
+}
+
+static void write_at(long n) { independent(n, 0); }
+static void read_at(long n) { independent(n, 1); }
+
+const workload io_workloads[] = {{"write_at", write_at},
+                                 {"read_at", read_at},
+                                 {"write_all", write_all},
+                                 {"read_all", read_all},
+                                 {0}};

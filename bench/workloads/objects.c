@@ -56,5 +56,24 @@ static void comm_split(long n) {
     }
 }
 
-const workload object_workloads[] = {
-    {"attributes", attributes}, {"comm_dup", comm_dup}, {"comm_split", comm_split}, {0}};
+/* Makes n communicators, uses each and frees them all. */
+static void comms(long n) {
+    MPI_Comm *all = malloc(n * sizeof *all);
+    TIMED {
+        for (long i = 0; i < n; i++)
+            MPI_Comm_dup(MPI_COMM_WORLD, &all[i]);
+        for (long i = 0; i < n; i++) {
+            int sum;
+            MPI_Allreduce(&(int){1}, &sum, 1, MPI_INT, MPI_SUM, all[i]);
+            REQUIRE(sum == ranks);
+            MPI_Comm_free(&all[i]);
+        }
+    }
+    free(all);
+}
+
+const workload object_workloads[] = {{"comms", comms},
+                                     {"attributes", attributes},
+                                     {"comm_dup", comm_dup},
+                                     {"comm_split", comm_split},
+                                     {0}};

@@ -176,20 +176,6 @@ pub trait Device: Sized + Send + Sync + 'static {
         into: Buffer<'_>,
     ) -> Request;
 
-    /// Receives, if that can be done at once and without a request; otherwise does nothing.
-    ///
-    /// # Safety
-    /// See the trait's documentation.
-    #[inline(always)]
-    unsafe fn try_receive(
-        &self,
-        _from: Endpoint,
-        _pattern: Pattern,
-        _into: Buffer<'_>,
-    ) -> Option<Completion> {
-        None
-    }
-
     /// Sends, and waits until the send is complete.
     ///
     /// # Safety
@@ -264,6 +250,11 @@ pub trait Device: Sized + Send + Sync + 'static {
     /// Moves whatever can be moved now, on `context`'s lane first, and says whether there was any.
     /// A caller that keeps finding nothing on a crowded host gives up the CPU here.
     fn progress(&self, context: ContextId) -> bool;
+
+    /// Watches for a moment for the next message on `context`'s lane, and handles it. It is only a
+    /// quicker way to begin a wait for `from`, or for anybody, so it need do nothing.
+    #[inline(always)]
+    fn expect(&self, _from: Option<Endpoint>, _context: ContextId) {}
 
     /// Makes progress until `ready` gives a value: spinning, then yielding, then asleep.
     ///

@@ -1,6 +1,7 @@
-//! A short list in order of insertion, searched by key in constant time.
+//! A list in order of insertion, searched by key in constant time.
 
 use mpi_handles::Handle;
+use rustc_hash::FxHashMap;
 
 const BUCKETS: usize = 64;
 
@@ -19,13 +20,15 @@ pub(crate) struct Entries<T> {
     /// By the key's low bits, which pools hand out consecutively: one more than the position where
     /// such a key was last seen, or zero if there never was one.
     hints: [u8; BUCKETS],
+    /// Where every key was last seen, once a list that is too long for the hints has been searched.
+    positions: Option<Box<FxHashMap<Handle, usize>>>,
     list: Vec<Entry<T>>,
     clock: Stamp,
 }
 
 impl<T> Entries<T> {
     pub const fn new() -> Self {
-        Self { hints: [0; BUCKETS], list: Vec::new(), clock: 0 }
+        Self { hints: [0; BUCKETS], positions: None, list: Vec::new(), clock: 0 }
     }
 
     #[inline]
@@ -36,29 +39,45 @@ impl<T> Entries<T> {
     #[inline]
     fn remember(&mut self, key: Handle, position: usize) {
         *self.hint(key) = u8::try_from(position + 1).unwrap_or(u8::MAX);
+        if let Some(positions) = &mut self.positions {
+            positions.insert(key, position);
+        }
+    }
+
+    /// The key's position, if that is where it was last seen.
+    #[inline(always)]
+    fn guess(&mut self, key: Handle) -> Option<usize> {
+        let hinted = usize::from(*self.hint(key)).wrapping_sub(1);
+        let holds =
+            |&position: &usize| self.list.get(position).is_some_and(|entry| entry.key == key);
+        Some(hinted)
+            .filter(holds)
+            .or_else(|| self.positions.as_ref()?.get(&key).copied().filter(holds))
     }
 
     #[inline]
     pub fn find(&mut self, key: Handle) -> Option<&mut Entry<T>> {
-        let guess = usize::from(*self.hint(key)).checked_sub(1)?;
-        if self.list.get(guess).is_some_and(|entry| entry.key == key) {
-            return self.list.get_mut(guess);
-        }
-        self.search(key)
+        let position = self.guess(key).or_else(|| {
+            let was_seen = *self.hint(key) != 0
+                && self.positions.as_ref().is_none_or(|all| all.contains_key(&key));
+            was_seen.then(|| self.search(key))?
+        })?;
+        self.list.get_mut(position)
     }
 
     /// [`find`](Self::find), if the key is where it was last seen.
     #[inline(always)]
     pub fn find_at_once(&mut self, key: Handle) -> Option<&Entry<T>> {
-        let guess = usize::from(*self.hint(key)).wrapping_sub(1);
-        self.list.get(guess).filter(|entry| entry.key == key)
+        self.guess(key).map(|position| &self.list[position])
     }
 
     #[cold]
-    fn search(&mut self, key: Handle) -> Option<&mut Entry<T>> {
+    fn search(&mut self, key: Handle) -> Option<usize> {
+        let all = || Box::new(self.list.iter().map(|entry| entry.key).zip(0..).collect());
+        self.positions = (self.list.len() > BUCKETS).then(all);
         let position = self.list.iter().position(|entry| entry.key == key)?;
         self.remember(key, position);
-        self.list.get_mut(position)
+        Some(position)
     }
 
     /// Appends an entry for a key that has none.
@@ -71,11 +90,14 @@ impl<T> Entries<T> {
 
     #[inline]
     pub fn remove(&mut self, stamp: Stamp) -> Option<Entry<T>> {
-        if self.list.last()?.stamp == stamp {
-            return self.list.pop();
+        let entry = self.list.pop_if(|last| last.stamp == stamp).or_else(|| {
+            let position = self.list.binary_search_by_key(&stamp, |entry| entry.stamp).ok()?;
+            Some(self.list.remove(position))
+        })?;
+        if let Some(positions) = &mut self.positions {
+            positions.remove(&entry.key);
         }
-        let position = self.list.binary_search_by_key(&stamp, |entry| entry.stamp).ok()?;
-        Some(self.list.remove(position))
+        Some(entry)
     }
 
     #[inline]
@@ -85,6 +107,7 @@ impl<T> Entries<T> {
 
     #[inline]
     pub fn remove_all(&mut self) -> Vec<Entry<T>> {
+        self.positions = None;
         std::mem::take(&mut self.list)
     }
 

@@ -33,6 +33,22 @@ impl Blocks {
         Self { first: Buffer::bytes(base, len).keep(), rest: Rest::Strided(len as isize) }
     }
 
+    /// A buffer of its own for each of `peers`.
+    #[inline(always)]
+    pub fn listed<'a, E>(
+        peers: usize,
+        mut block: impl FnMut(usize) -> Result<Buffer<'a>, E>,
+    ) -> Result<Self, E> {
+        let mut list = Vec::with_capacity(peers);
+        for peer in 0..peers {
+            list.push(block(peer)?.keep());
+        }
+        Ok(Self {
+            first: list.first().cloned().unwrap_or_default(),
+            rest: Rest::Listed(list.into()),
+        })
+    }
+
     /// The block for peer `index`.
     ///
     /// # Panics

@@ -20,6 +20,8 @@ const CARELESS_LOOKS: u32 = 8;
 pub struct Call<'a, T> {
     pub team: &'a T,
     pub record: Record,
+    /// Whether its caller has nothing else to do.
+    pub blocks: bool,
     mismatch: Cell<Option<Mismatch>>,
     /// The first error that does not stop the algorithm.
     complaint: Cell<Option<Error>>,
@@ -33,10 +35,18 @@ pub struct Patience {
     due_ms: u64,
 }
 
+impl Patience {
+    #[inline(always)]
+    pub fn is_fresh(&self) -> bool {
+        self.looks == 0
+    }
+}
+
 impl<'a, T: Team> Call<'a, T> {
     #[inline(always)]
     pub fn new(team: &'a T, record: Record) -> Self {
-        Self { team, record, mismatch: Cell::new(None), complaint: Cell::new(None) }
+        let blocks = !record.ours.signature.is_nonblocking();
+        Self { team, record, blocks, mismatch: Cell::new(None), complaint: Cell::new(None) }
     }
 
     /// The mismatch that has broken the call.
@@ -97,7 +107,7 @@ impl<'a, T: Team> Call<'a, T> {
     /// Counts a fruitless look for something from `peer`. It is ready if that breaks the call.
     #[inline(always)]
     pub fn idle(&self, peer: Peer, patience: &mut Patience, cx: &Context<'_>) -> Poll<()> {
-        if patience.looks == 0 {
+        if patience.is_fresh() {
             // A new wait means that the algorithm has advanced since the last.
             cx.waker().wake_by_ref();
         }

@@ -66,12 +66,18 @@ impl<'a, T: Team> Circle<'a, T> {
 
     /// The member that is `distance` places on, going round.
     pub fn ahead(&self, distance: usize) -> usize {
-        (self.me + distance) % self.size
+        self.wrap(self.me + distance)
     }
 
     /// The member that is `distance` places back, going round.
     pub fn behind(&self, distance: usize) -> usize {
-        (self.me + self.size - distance) % self.size
+        self.wrap(self.me + self.size - distance)
+    }
+
+    #[inline(always)]
+    fn wrap(&self, place: usize) -> usize {
+        debug_assert!(place < 2 * self.size);
+        if place < self.size { place } else { place - self.size }
     }
 
     /// Starts a send.
@@ -150,10 +156,21 @@ impl<'a, T: Team> Transfer<'a, T> {
 impl<T: Team> Future for Transfer<'_, T> {
     type Output = ();
 
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let Self { call, peer, request: Some(request), expected, .. } = *self else {
-            return Poll::Ready(());
-        };
+        self.request.map_or(Poll::Ready(()), |request| self.look(request, cx))
+    }
+}
+
+impl<T: Team> Transfer<'_, T> {
+    fn look(&mut self, request: Request, cx: &Context<'_>) -> Poll<()> {
+        let Self { call, peer, expected, .. } = *self;
+        if call.blocks
+            && self.patience.is_fresh()
+            && call.team.device().peek(request) == mpi_adi::Poll::Pending
+        {
+            call.team.device().expect(Some(peer.endpoint(call.team)), call.record.context);
+        }
         loop {
             match call.team.device().test(request) {
                 mpi_adi::Poll::Ready(done) if done.outcome == Outcome::Received => {

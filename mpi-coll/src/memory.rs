@@ -42,7 +42,21 @@ impl Run {
     /// The run of the same length that is `count` lengths further on, in an array of such runs.
     #[inline(always)]
     pub fn after(self, count: usize) -> Self {
-        Self { start: self.start.wrapping_add(count * self.len), ..self }
+        self.moved(count * self.len)
+    }
+
+    /// The run of the same length that starts `bytes` further on.
+    #[inline(always)]
+    pub fn moved(self, bytes: usize) -> Self {
+        Self { start: self.start.wrapping_add(bytes), ..self }
+    }
+
+    /// Like [`copy_to`](Self::copy_to), except that the other may be this one.
+    #[inline(always)]
+    pub fn copy_unless_in_place(self, into: Self) {
+        if self.start != into.start {
+            self.copy_to(into);
+        }
     }
 
     /// Copies it to another run, which is as long.

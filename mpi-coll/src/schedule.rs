@@ -289,8 +289,11 @@ impl<'a, T: Team> Posted<'a, T> {
     #[inline(always)]
     pub fn finish(self, operator: Option<&Operator>) -> Result<()> {
         let Self { team, state, area, brief, record } = self;
-        let arrived =
-            if brief.arrives_soon(area) { Ok(()) } else { wait_for(team, area, brief, record) };
+        let arrived = if brief.arrives_soon(area, team) {
+            Ok(())
+        } else {
+            wait_for(team, area, brief, record)
+        };
         if arrived.is_ok() {
             brief.finish(area, operator);
         }

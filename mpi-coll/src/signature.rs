@@ -37,6 +37,11 @@ impl Signature {
         Self((kind as u32 * 2 + u32::from(nonblocking)) << ARGUMENT_BITS | arguments)
     }
 
+    #[inline(always)]
+    pub fn is_nonblocking(self) -> bool {
+        (self.0 >> ARGUMENT_BITS) % 2 == 1
+    }
+
     fn decode(self, ranks: u32) -> Option<Decoded> {
         let form = self.0 >> ARGUMENT_BITS;
         let kind = *Kind::ALL.get(form as usize / 2)?;
@@ -48,7 +53,7 @@ impl Signature {
             _ if size < 2 * hashed - 1 => Size::AtLeast(hashed),
             _ => Size::Inconsistent,
         };
-        Some(Decoded { kind, nonblocking: form % 2 == 1, root: arguments >> bits, bytes })
+        Some(Decoded { kind, nonblocking: self.is_nonblocking(), root: arguments >> bits, bytes })
     }
 }
 

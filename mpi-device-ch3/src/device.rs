@@ -9,7 +9,7 @@ use mpi_adi::{
     OtherJobs, Pattern, Poll, Request, Result, Segment, SegmentId, Service, Span, Task, copy,
 };
 use mpi_handles::BiasedLock;
-use mpi_shm::Look;
+use mpi_shm::{Look, Temper};
 
 use crate::helper::Helper;
 use crate::lane::Lane;
@@ -152,7 +152,7 @@ impl Ch3 {
             own_sends.await_another(seen);
         }
         let over = || lock.lock().protocol.operations.awaited(request).is_none().then_some(());
-        self.wait_on(lane_of(request), over);
+        self.wait_on(lane_of(request), Temper::Thrifty, over);
     }
 }
 
@@ -218,27 +218,13 @@ impl Device for Ch3 {
     }
 
     #[inline(always)]
-    unsafe fn try_receive(
-        &self,
-        from: Endpoint,
-        pattern: Pattern,
-        into: Buffer<'_>,
-    ) -> Option<Completion> {
-        let mut lane = self.lane(pattern.context()).lock_if_favoured()?;
-        // SAFETY: the caller's promise.
-        unsafe { lane.receive_directly(from, pattern, into, 0) }
-    }
-
-    #[inline(always)]
     unsafe fn receive(
         &self,
         from: Option<Endpoint>,
         pattern: Pattern,
         into: Buffer<'_>,
     ) -> Completion {
-        if let Some(from) = from
-            && !self.tasks.any()
-            && let Some(mut lane) = self.lane(pattern.context()).lock_if_favoured()
+        if !self.tasks.any() && let Some(mut lane) = self.lane(pattern.context()).lock_if_favoured() && let Some(from) = from.or_else(|| lane.only_sender())
             // SAFETY: the caller's promise.
             && let Some(done) = unsafe { lane.receive_directly(from, pattern, into, self.direct_looks) }
         {
@@ -320,9 +306,26 @@ impl Device for Ch3 {
         self.make_progress(context.lane())
     }
 
+    fn expect(&self, from: Option<Endpoint>, context: ContextId) {
+        if self.peers.crowded || self.tasks.any() {
+            return;
+        }
+        let Some(mut lane) = self.lane(context).lock_if_favoured() else { return };
+        let owed = lane.renew_shortcuts();
+        if let Some(peer) = from.or_else(|| lane.only_sender()) {
+            lane.protocol.wants_one = true;
+            lane.take_next(peer, self.direct_looks);
+            lane.protocol.wants_one = false;
+        }
+        drop(lane);
+        if owed {
+            self.turn(context.lane(), Look::Wide);
+        }
+    }
+
     #[inline(always)]
     fn wait_until<T>(&self, context: ContextId, ready: impl FnMut() -> Option<T>) -> T {
-        self.wait_on(context.lane(), ready)
+        self.wait_on(context.lane(), Temper::Crowded, ready)
     }
 
     #[inline]

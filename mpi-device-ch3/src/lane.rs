@@ -33,6 +33,8 @@ pub struct Protocol {
     pub lane: usize,
     /// Whether the frames just before this one, from the same sender, completed an operation.
     pub completed: bool,
+    /// Whether a caller that will go on waiting wants no more than one unexpected message.
+    pub wants_one: bool,
     pub peers: Arc<Peers>,
     pub pulls: Pulls,
     pub services: Services,
@@ -48,6 +50,7 @@ impl Lane {
             operations: Operations::default(),
             lane,
             completed: false,
+            wants_one: false,
             peers: peers.clone(),
             pulls: Pulls::default(),
             services: Services::default(),

@@ -94,18 +94,32 @@ impl Ch3 {
         moved
     }
 
+    #[inline(always)]
+    fn go_home(&self) {
+        if self.peers.crowded {
+            self.peers.home.visit(self.peers.host.index().into(), self.peers.neighbours.len());
+        }
+    }
+
     /// Lets a peer have this CPU. A program that only tests may have work of its own, so where
     /// yielding is slow it dozes just now and then.
     #[inline(never)]
     fn give_way(&self, turns: u32) {
+        self.go_home();
         if !self.peers.yields.give_way() && turns.is_multiple_of(DOZE_EVERY) {
             self.peers.bell().doze();
         }
     }
 
+    /// `crowded` is the temper to have on a crowded host.
     #[inline(always)]
-    pub(crate) fn wait_on<T>(&self, lane: usize, mut ready: impl FnMut() -> Option<T>) -> T {
-        let temper = if self.peers.crowded { Temper::Crowded } else { Temper::Eager };
+    pub(crate) fn wait_on<T>(
+        &self,
+        lane: usize,
+        crowded: Temper,
+        mut ready: impl FnMut() -> Option<T>,
+    ) -> T {
+        let temper = if self.peers.crowded { crowded } else { Temper::Eager };
         let (mut patience, mut idle, mut vigil) = (Patience::new(temper), false, None);
         loop {
             if let Some(value) = ready() {
@@ -131,8 +145,8 @@ impl Ch3 {
             // Threads share this lane, and one that only polls must let the others in.
             (0..4).for_each(|_| std::hint::spin_loop());
         }
-        if idle && self.peers.crowded {
-            self.peers.home.visit(self.peers.host.index().into(), self.peers.neighbours.len());
+        if idle {
+            self.go_home();
         }
         let look =
             if idle { patience.rest(self.peers.bell(), &self.peers.yields) } else { Look::Narrow };

@@ -122,7 +122,7 @@ impl<T> Queue<T> {
             let (index, entries) = queue.index(wanted.wildcards());
             index.oldest(wanted.wildcards(), wanted, entries)
         };
-        self.find(move |key| wanted.covers(key), look_up)
+        self.find(wanted, wanted.wildcards() == 0, move |key| wanted.covers(key), look_up)
     }
 
     /// Finds the oldest entry whose key covers `exact`, which has no wildcards.
@@ -130,27 +130,30 @@ impl<T> Queue<T> {
     pub fn find_covering(&mut self, exact: Pattern) -> Option<usize> {
         let look_up = move |queue: &mut Self| {
             let (index, entries) = queue.index(0);
-            match index.shapes() {
-                1 => index.oldest(0, exact, entries),
-                shapes => {
-                    let present = (0..4).filter(|wildcards| shapes >> wildcards & 1 == 1);
-                    present
-                        .filter_map(|wildcards| index.oldest(0, exact.widened(wildcards), entries))
-                        .min()
-                }
-            }
+            let shapes = index.shapes();
+            let present = (0..4).filter(|wildcards| shapes >> wildcards & 1 == 1);
+            present.filter_map(|wildcards| index.oldest(0, exact.widened(wildcards), entries)).min()
         };
-        self.find(move |key| key.covers(&exact), look_up)
+        self.find(exact, true, move |key| key.covers(&exact), look_up)
     }
 
     #[inline(always)]
     fn find(
         &mut self,
+        key: Pattern,
+        is_exact: bool,
         fits: impl Fn(&Pattern) -> bool,
         look_up: impl FnOnce(&mut Self) -> Option<usize>,
     ) -> Option<usize> {
-        if fits(&self.entries.get(self.first)?.0) {
+        if self.entries.get(self.first)?.0 == key {
             return Some(self.first);
+        }
+        if let Some([index, ..]) = self.indexes.as_deref_mut()
+            && is_exact
+            && index.covered() == self.entries.len()
+            && index.shapes() == 1
+        {
+            return index.oldest(0, key, &self.entries);
         }
         self.search(fits, look_up)
     }
@@ -161,6 +164,9 @@ impl<T> Queue<T> {
         fits: impl Fn(&Pattern) -> bool,
         look_up: impl FnOnce(&mut Self) -> Option<usize>,
     ) -> Option<usize> {
+        if fits(&self.entries[self.first].0) {
+            return Some(self.first);
+        }
         if self.entries.len() - self.first > SHORT {
             return look_up(self);
         }

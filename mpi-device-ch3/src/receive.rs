@@ -10,8 +10,10 @@ use crate::lane::Protocol;
 use crate::operation::{Slot, Stage};
 use crate::packet::Packet;
 
-/// A message this long will not stay in the cache. When it comes from a far peer, by way of main
-/// memory, storing it without reading its destination first saves a fifth of the time.
+/// The peer of a receive from any source.
+pub const ANYBODY: Endpoint = Endpoint(u32::MAX);
+/// A message this long will not stay in the cache, so it is stored without reading its destination
+/// first.
 const UNCACHED: usize = 16 << 20;
 
 /// Stores a whole message.
@@ -66,7 +68,7 @@ impl Protocol {
         into: Buffer<'_>,
     ) -> Request {
         let (slot, receive) = self.start(Stage::Posted, into);
-        receive.peer = from.unwrap_or(Endpoint(u32::MAX));
+        receive.peer = from.unwrap_or(ANYBODY);
         receive.result.envelope.context = pattern.context();
         let request = self.request(slot);
         if !(self.matcher.has_unexpected() && self.receive_unexpected(slot, pattern)) {
@@ -170,9 +172,7 @@ impl Protocol {
     pub fn store_part(&mut self, slot: Slot, part: &[u8]) -> usize {
         let receive = &mut self.operations[slot];
         let fits = part.len().min(receive.result.stored.saturating_sub(receive.moved));
-        let (into, link) = (receive.buffer.get(), &mut self.connections.to(receive.peer).link);
-        let bypass = receive.result.stored >= UNCACHED
-            && link.shared().is_some_and(|sender| sender.is_far());
+        let (into, bypass) = (receive.buffer.get(), receive.result.stored >= UNCACHED);
         // SAFETY: a receive's buffer is writable until it is complete, and this much fits.
         unsafe {
             match into.contiguous() {
@@ -203,10 +203,21 @@ impl Protocol {
         waiter: Waiter,
     ) -> Flow {
         match self.matcher.take_posted(Pattern::exactly(&envelope)) {
-            Some(slot) => self.deliver_eager(slot, from, envelope, payload, waiter),
+            Some(slot) => {
+                self.deliver_eager(slot, from, envelope, payload, waiter);
+                if !self.matcher.has_posted() {
+                    return Flow::Last;
+                }
+            }
             None if self.completed => return Flow::Left,
             None => {
-                self.keep_eager(from, Pattern::exactly(&envelope), envelope.note, payload, waiter)
+                return self.keep_eager(
+                    from,
+                    Pattern::exactly(&envelope),
+                    envelope.note,
+                    payload,
+                    waiter,
+                );
             }
         }
         Flow::Taken
@@ -220,9 +231,10 @@ impl Protocol {
         note: u32,
         payload: &[u8],
         waiter: Waiter,
-    ) {
+    ) -> Flow {
         // SAFETY: it is a slice.
-        unsafe { self.keep_copy(from, key, note, Buffer::of(payload), waiter) }
+        unsafe { self.keep_copy(from, key, note, Buffer::of(payload), waiter) };
+        if self.wants_one { Flow::Last } else { Flow::Taken }
     }
 
     /// Adds a copy of `data` to the unexpected messages.

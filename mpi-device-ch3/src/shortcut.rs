@@ -6,7 +6,7 @@ use mpi_shm::{Inbox, Receiver};
 use crate::arrival::received;
 use crate::lane::{Lane, Protocol};
 use crate::packet;
-use crate::receive::take_short;
+use crate::receive::{ANYBODY, take_short};
 
 /// The batches of frames after which a wait goes on in the general way.
 const BATCHES: usize = 4;
@@ -84,20 +84,37 @@ impl Lane {
         Some(received(key.envelope(note), length, length))
     }
 
+    /// The peer from which a message from anybody will come, if there has only been one.
+    #[inline(never)]
+    pub fn only_sender(&self) -> Option<Endpoint> {
+        let peers = &self.protocol.peers;
+        let peer = self.inbox.only_sender().filter(|_| peers.network.netmod().is_none())?;
+        Some(peers.neighbours[usize::from(peer)])
+    }
+
+    /// Handles the frames that wait, if `peer` is prompt with one.
+    #[inline(always)]
+    pub fn take_next(&mut self, peer: Endpoint, looks: u32) -> bool {
+        // The more peers there are, the likelier it is that another has something for us.
+        let looks = looks >> (2 * self.inbox.busy_peers().saturating_sub(1)).min(8);
+        let came = self.may_take_shortcut()
+            && expect(&mut self.inbox, &mut self.protocol, peer, looks).is_some();
+        if came {
+            self.work();
+        }
+        came
+    }
+
     /// Handles frames for as long as the request's peer is prompt with them. Returns that peer if
     /// the request is still in progress.
     #[inline(always)]
     pub fn attend(&mut self, request: Request, looks: u32) -> Option<Endpoint> {
-        // The more peers there are, the likelier it is that another has something for us.
-        let looks = looks >> (2 * self.inbox.busy_peers().saturating_sub(1)).min(8);
         for _ in 0..BATCHES {
             let peer = self.protocol.operations.awaited(request)?;
-            if !self.may_take_shortcut()
-                || expect(&mut self.inbox, &mut self.protocol, peer, looks).is_none()
-            {
+            let sender = if peer == ANYBODY { self.only_sender() } else { Some(peer) };
+            if !sender.is_some_and(|sender| self.take_next(sender, looks)) {
                 return Some(peer);
             }
-            self.work();
         }
         self.protocol.operations.awaited(request)
     }

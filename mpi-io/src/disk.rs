@@ -136,13 +136,17 @@ impl Disk {
         spans: &mut [iovec],
     ) -> Result<usize> {
         let writes = direction == Direction::Write;
-        let (attempt, call): (_, unsafe extern "C" fn(_, _, _, _) -> _) =
-            if writes { ("write", libc::pwritev) } else { ("read", libc::preadv) };
+        let (attempt, file) = (if writes { "write" } else { "read" }, self.file.as_raw_fd());
         let result = resume(spans, |spans, done| {
             let at = (offset + done as u64) as libc::off_t;
             // SAFETY: the caller's promise.
             match checked(unsafe {
-                call(self.file.as_raw_fd(), spans.as_ptr(), spans.len() as _, at)
+                match (spans, writes) {
+                    ([one], true) => libc::pwrite(file, one.iov_base, one.iov_len, at),
+                    ([one], false) => libc::pread(file, one.iov_base, one.iov_len, at),
+                    (_, true) => libc::pwritev(file, spans.as_ptr(), spans.len() as _, at),
+                    (_, false) => libc::preadv(file, spans.as_ptr(), spans.len() as _, at),
+                }
             }) {
                 Ok(0) if writes => Err(ErrorKind::WriteZero.into()),
                 moved => moved,

@@ -52,7 +52,13 @@ fn is_sieved(access: &Access) -> bool {
 }
 
 unsafe fn in_stages(access: &Access, data: Buffer<'_>) -> Result<usize> {
-    let (total, sieved) = (access.selection.len, is_sieved(access));
+    let total = access.selection.len;
+    if let (Some(memory), Some(offset)) = (data.contiguous(), access.selection.single_run()) {
+        let span = iovec { iov_base: memory.cast(), iov_len: total };
+        // SAFETY: the caller vouches for `data`.
+        return unsafe { access.disk.transfer(access.transfer.direction, offset, &mut [span]) };
+    }
+    let sieved = is_sieved(access);
     // SAFETY: both are given memory for exactly their indices.
     let step = |indices, memory: Buffer<'_>| unsafe {
         match memory.contiguous() {

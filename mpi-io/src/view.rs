@@ -159,6 +159,12 @@ impl Selection {
         first_where(indices, |index| self.offset_of(index) >= offset)
     }
 
+    /// Its offset, if the view has no holes in it.
+    pub fn single_run(&self) -> Option<u64> {
+        let offset = self.tiling.tile.contiguous_offset(self.tiles)?;
+        Some(self.absolute(offset + self.start as isize))
+    }
+
     /// The offset and length of each run of `indices`.
     pub fn runs(&self, indices: Range<usize>) -> impl Iterator<Item = (u64, usize)> {
         let (mut runs, mut left) =

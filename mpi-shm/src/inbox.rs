@@ -17,6 +17,9 @@ const BATCH: usize = 64;
 pub enum Flow {
     /// It has been dealt with.
     Taken,
+    /// The same, and no other is expected soon. A look at the next slot would take its cache line
+    /// from the sender.
+    Last,
     /// It stays in its ring, and so do those behind it.
     Left,
 }
@@ -89,6 +92,15 @@ impl Inbox {
         self.busy.len()
     }
 
+    /// The peer that has a private ring, if there is just one and no other has a frame waiting.
+    #[inline(always)]
+    pub fn only_sender(&self) -> Option<u16> {
+        match self.busy[..] {
+            [peer] if self.shared.peek().is_none() => Some(peer),
+            _ => None,
+        }
+    }
+
     /// Whether every frame that `peer` has sent so far has been taken.
     pub fn is_drained(&mut self, peer: u16) -> bool {
         match self.private(peer) {
@@ -111,13 +123,11 @@ impl Inbox {
         for &peer in &self.busy {
             let Some(receiver) = &mut self.private[usize::from(peer)] else { continue };
             for _ in 0..BATCH {
-                if receiver
-                    .take(
-                        #[inline(always)]
-                        |frame| (sink(frame) == Flow::Taken).then_some(()),
-                    )
-                    .is_none()
-                {
+                let flow = receiver.take(
+                    #[inline(always)]
+                    |frame| Some(sink(frame)).filter(|flow| *flow != Flow::Left),
+                );
+                if flow != Some(Flow::Taken) {
                     break;
                 }
             }

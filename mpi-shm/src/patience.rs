@@ -8,8 +8,8 @@ use crate::bell::{Armed, Bell};
 
 /// Rounds before the clock is first read: most waits are shorter.
 const UNTIMED_ROUNDS: u32 = 64;
-/// The same on a crowded host, where all that a rank touches has gone cold by its next turn.
-const UNTIMED_YIELDS: u32 = 2;
+/// A yield that takes longer than this has let another thread run.
+const EMPTY_YIELD: Duration = Duration::from_nanos(1500);
 /// The longest nap, so that a waiter can also watch the clock.
 const LONGEST_NAP: Duration = Duration::from_millis(90);
 
@@ -20,16 +20,28 @@ pub enum Temper {
     Eager,
     /// It shares a CPU with those it waits for, so it never spins.
     Crowded,
+    /// The same, and one peer will wake it, so it sleeps rather than take turns from others in vain.
+    Thrifty,
     /// It shares a CPU with a thread that computes, so it sleeps almost at once.
     Background,
 }
 
 impl Temper {
+    /// Yields before the clock is first read: all that a rank touches has gone cold by its next turn.
+    #[inline(always)]
+    fn untimed_yields(self) -> u32 {
+        match self {
+            Self::Crowded => 2,
+            Self::Thrifty => 1,
+            Self::Eager | Self::Background => 0,
+        }
+    }
+
     /// How long after its last success a waiter stops spinning, and stops yielding.
     fn limits(self) -> (Duration, Duration) {
         match self {
             Self::Eager => (Duration::from_micros(15), Duration::from_millis(5)),
-            Self::Crowded => (Duration::ZERO, Duration::from_millis(1)),
+            Self::Crowded | Self::Thrifty => (Duration::ZERO, Duration::from_millis(1)),
             Self::Background => (Duration::from_micros(30), Duration::ZERO),
         }
     }
@@ -88,11 +100,11 @@ impl Patience {
         if self.rounds < UNTIMED_ROUNDS && self.temper == Temper::Eager {
             return if self.rounds == UNTIMED_ROUNDS / 2 { Look::Wide } else { Look::Narrow };
         }
-        if self.rounds <= UNTIMED_YIELDS && self.temper == Temper::Crowded {
+        if self.rounds <= self.temper.untimed_yields() {
             if yields.give_way() {
                 return Look::Narrow;
             }
-            (self.rounds, self.phase) = (UNTIMED_YIELDS, Phase::Tired);
+            (self.rounds, self.phase) = (UNTIMED_ROUNDS, Phase::Tired);
         }
         self.rest_longer(bell, yields)
     }
@@ -131,7 +143,10 @@ impl Patience {
             if !self.rounds.is_multiple_of(32) {
                 look = Look::Narrow;
             }
-        } else if waited >= awake || !yields.give_way() {
+        } else if waited >= awake
+            || !yields.give_way()
+            || self.temper == Temper::Thrifty && now.elapsed() > EMPTY_YIELD
+        {
             return (Phase::Tired, Look::Everywhere);
         }
         if now - looked > Duration::from_micros(200) {

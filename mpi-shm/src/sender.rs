@@ -10,7 +10,7 @@ use crate::bell::Bell;
 use crate::file::Mapping;
 use crate::layout::{HostMemory, MAX_PAYLOAD};
 use crate::pace::{self, Pace};
-use crate::ring::{Consumer, INLINE, Producer, Reservation, Signature};
+use crate::ring::{Consumer, INLINE, Producer, Reservation, SHORT, Signature};
 use mpi_adi::Distance;
 
 /// The kind of the last frame that a sender puts in the shared queue. Its first word is the offset
@@ -47,7 +47,9 @@ enum Route {
     /// The peer has all the private rings that it will poll.
     StaysShared,
     Private {
-        _mapping: Mapping,
+        mapping: Mapping,
+        /// The long frames to go before the ring counts as one that will be used whole.
+        until_populated: u32,
     },
 }
 
@@ -108,6 +110,9 @@ impl Sender {
         let Some(room) = self.producer.reserve(len).or_else(|| self.reserve_slowly(len)) else {
             return false;
         };
+        if len > SHORT {
+            self.count_long_frame();
+        }
         let stream = len > PREPARED && self.distance.is_far();
         // SAFETY: the caller's promise, and `out` has `len` bytes.
         self.publish(
@@ -201,6 +206,16 @@ impl Sender {
         false
     }
 
+    #[inline(always)]
+    fn count_long_frame(&mut self) {
+        if let Route::Private { mapping, until_populated: left @ 1.. } = &mut self.route {
+            *left -= 1;
+            if *left == 0 {
+                mapping.populate();
+            }
+        }
+    }
+
     #[cold]
     fn reserve_slowly(&mut self, len: usize) -> Option<Reservation> {
         let queue = self.memory.shared_queue(self.lane, self.peer);
@@ -228,7 +243,7 @@ impl Sender {
         if let Some((offset, (ring, mapping))) = mapped {
             header.words[0] = offset;
             (self.producer, self.route) =
-                (Producer::new(ring), Route::Private { _mapping: mapping });
+                (Producer::new(ring), Route::Private { mapping, until_populated: BUSY });
         }
         self.publish(room, header, 0, |_| {});
     }

@@ -89,13 +89,16 @@ pub fn numbers<T>(start: *const T) -> Result<Numbers> {
 }
 
 impl Numbers {
-    /// The first `len`, which the program promises to be there.
-    pub fn first(self, len: usize) -> Result<impl Iterator<Item = i64>> {
+    /// Looks up the first `len`, which the program promises to be there.
+    #[inline(always)]
+    pub fn first(self, len: usize) -> Result<impl Fn(usize) -> i64> {
         let (narrow, wide) = if self.wide { (0, len) } else { (len, 0) };
         // SAFETY: the program's promise, for the width that the array was declared with.
         let (narrow, wide): (&[c_int], &[i64]) =
             unsafe { (slice(self.start.cast(), narrow)?, slice(self.start.cast(), wide)?) };
-        Ok(narrow.iter().map(|&number| number.into()).chain(wide.iter().copied()))
+        Ok(move |index: usize| {
+            narrow.get(index).map_or_else(|| wide[index], |&number| number.into())
+        })
     }
 }
 
@@ -148,8 +151,9 @@ impl Side for Uneven {
         };
         let counts = self.counts.first(peers).argument(names.count)?;
         let displacements = self.displacements.first(peers).argument("displs")?;
-        let block = |(peer, (items, displacement)): (usize, (i64, i64))| {
-            let items = count(items).argument(names.count)?;
+        let block = |peer: usize| {
+            let (items, displacement) =
+                (count(counts(peer)).argument(names.count)?, displacements(peer));
             let (datatype, scale) = match one {
                 // Programs leave the datatype of an empty block null.
                 _ if items == 0 => return Ok(mpi_adi::Buffer::EMPTY),
@@ -168,6 +172,6 @@ impl Side for Uneven {
             base.and_then(|base| buffer(base.wrapping_byte_offset(shift), items, datatype))
                 .argument(names.buffer)
         };
-        counts.zip(displacements).enumerate().map(block).collect()
+        Blocks::listed(peers, block)
     }
 }

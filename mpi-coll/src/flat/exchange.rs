@@ -21,16 +21,20 @@ pub async fn directly<T: Team>(
 ) {
     let mut batch = Batch::new();
     for first in (nearest..places).step_by(WINDOW) {
-        let members = |step: usize| {
-            let distances = first..places.min(first + WINDOW);
-            let members = distances.map(move |distance| (circle.me + distance * step) % places);
-            members.filter(|&member| member < circle.size)
+        let member = |place: usize| {
+            Some(if place < places { place } else { place - places }).filter(|&it| it < circle.size)
         };
-        if let Some(blocks) = receive {
-            batch.extend(members(places - 1).map(|from| circle.receive(from, blocks.get(from))));
+        let distances = first..places.min(first + WINDOW);
+        // Sends go first, so that the receives are posted while they travel.
+        for distance in distances.clone() {
+            if let (Some(blocks), Some(to)) = (send, member(circle.me + distance)) {
+                batch.push(circle.send(to, blocks.get(to)));
+            }
         }
-        if let Some(blocks) = send {
-            batch.extend(members(1).map(|to| circle.send(to, blocks.get(to))));
+        for distance in distances {
+            if let (Some(blocks), Some(from)) = (receive, member(circle.me + places - distance)) {
+                batch.push(circle.receive(from, blocks.get(from)));
+            }
         }
         finish(&mut batch).await;
     }
@@ -83,13 +87,16 @@ async fn bruck<T: Team>(circle: &Circle<'_, T>, send: &Blocks, receive: &Blocks)
 
 pub async fn neighbours<T: Team>(circle: &Circle<'_, T>, send: &Blocks, receive: &Blocks) {
     let (neighbours, mut batch) = (circle.call.team.neighbours(), Batch::new());
+    for (index, destination) in neighbours.destinations.iter().enumerate() {
+        if let Some(to) = destination {
+            batch.push(circle.send(to.index(), send.get(index)));
+        }
+    }
     // What a grid sends downwards arrives from above, which matters when one rank is both.
     for index in (0..neighbours.sources.len()).map(|index| index ^ usize::from(neighbours.grid)) {
-        let source = neighbours.sources[index];
-        batch.extend(source.map(|from| circle.receive(from.index(), receive.get(index))));
-    }
-    for (index, destination) in neighbours.destinations.iter().enumerate() {
-        batch.extend(destination.map(|to| circle.send(to.index(), send.get(index))));
+        if let Some(from) = neighbours.sources[index] {
+            batch.push(circle.receive(from.index(), receive.get(index)));
+        }
     }
     finish(&mut batch).await;
 }

@@ -13,6 +13,7 @@ use mpi_adi::{Buffer, Device, Endpoint, Segment, SegmentId};
 use mpi_dataloop::{Datatype, Predefined};
 use mpi_op::Op;
 
+use super::moves::block_for;
 use super::seats::Seats;
 use crate::circle::{Circle, Peer};
 use crate::flat::{reduce, spread};
@@ -79,6 +80,9 @@ pub struct Area {
     pub one_step: usize,
     /// The longest block of which every member can have one in such a step.
     pub brief_block: usize,
+    /// The bytes of a [`tray`](Self::tray), and the trades so far.
+    pub tray: usize,
+    pub trades: Cell<u32>,
     pub crowded: bool,
     /// Whether the host is crowded by these members alone.
     pub alone: bool,
@@ -114,7 +118,7 @@ impl Area {
         let slot = slot.max(64 << 10).max(size * LARGEST_UNIT);
         let row = size.next_multiple_of(4);
         let posts = (row * RINGS + Seats::bytes(size)).next_multiple_of(4096);
-        let len = posts + size * DEPTH as usize * slot;
+        let len = posts + size * (DEPTH as usize + 1) * slot;
 
         let create = || device.create_segment(len).ok();
         let mut segment = (me == 0 && permit.is_some()).then(create).flatten();
@@ -138,6 +142,9 @@ impl Area {
             slot,
             one_step,
             brief_block: one_step / size,
+            tray: slot / (size - 1) / 64 * 64,
+            trades: Cell::new(0),
+
             crowded,
             alone: crowded
                 && job.filter(|&rank| device.host(Endpoint(rank)) == host).count() == size,
@@ -235,6 +242,25 @@ impl Area {
         assert!(len <= self.slot);
         let index = member * DEPTH as usize + (step % DEPTH) as usize;
         Run { start: self.slots.wrapping_add(index * self.slot), len }
+    }
+
+    /// The bytes from one member's [`payload`](Self::payload) to the next member's.
+    #[inline(always)]
+    pub fn pitch(&self, len: usize) -> usize {
+        width_for(len).map_or(DEPTH as usize * self.slot, |width| width.max(2 * WIDTHS[0]))
+    }
+
+    /// The room in which `writer` puts its block for `reader` in trade number `trade`.
+    ///
+    /// Each pair of members has two trays, which change hands in every trade. A member so writes
+    /// into the lines that it has just read, and a line moves once for each block that it carries.
+    #[inline(always)]
+    pub fn tray(&self, writer: usize, reader: usize, trade: u32) -> Run {
+        let (owner, other) =
+            if trade.is_multiple_of(2) { (writer, reader) } else { (reader, writer) };
+        let start =
+            (self.size * DEPTH as usize + owner) * self.slot + block_for(other, owner) * self.tray;
+        Run { start: self.slots.wrapping_add(start), len: self.tray }
     }
 
     /// Finds the calls behind two different stamps that this member and another have for `step`.

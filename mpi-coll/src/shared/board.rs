@@ -8,7 +8,7 @@ use mpi_adi::Buffer;
 
 use super::area::{Area, INLINE};
 use super::moves::block_for;
-use super::steps::prefetch;
+use super::steps::{Readers, prefetch};
 use crate::Team;
 use crate::call::{Call, Patience};
 use crate::memory::Run;
@@ -22,6 +22,7 @@ const STREAM_FROM: usize = 4 << 10;
 pub struct Board<'a, T> {
     call: &'a Call<'a, T>,
     pub(super) area: &'a Area,
+    readers: Readers,
 }
 
 /// How blocks of data are cut into steps.
@@ -111,7 +112,13 @@ impl<'a, T: Team> Board<'a, T> {
         if let Some(mismatch) = area.mismatch.get() {
             call.break_off(mismatch);
         }
-        Self { call, area }
+        Self { call, area, readers: Readers::NeedThis }
+    }
+
+    /// The same for a call in which this member's posts have such readers.
+    #[inline(always)]
+    pub(super) fn with(self, readers: Readers) -> Self {
+        Self { readers, ..self }
     }
 
     /// Waits until `members` have posted `step`, which this member has posted.
@@ -123,7 +130,7 @@ impl<'a, T: Team> Board<'a, T> {
         step: u32,
         expected: usize,
     ) -> impl Future<Output = Option<()>> {
-        let Self { call, area } = *self;
+        let Self { call, area, .. } = *self;
         let (everyone, mut patience) = (members.len() == area.size, Patience::default());
         let ours =
             if step == area.last_step() { area.last.get() } else { area.seen(area.me, step) };
@@ -163,7 +170,7 @@ impl<'a, T: Team> Board<'a, T> {
     /// Publishes the next step, whose payload has `len` bytes.
     #[inline(always)]
     pub(super) fn post(&self, len: usize) {
-        self.area.post(self.call.record.ours.signature, len, self.call.team.device());
+        self.area.post(self.call.record.ours.signature, len, self.readers, self.call.team.device());
     }
 
     /// `None` if the call must not touch the area.

@@ -11,15 +11,14 @@ use mpi_adi::Device;
 use super::area::{Area, NARROW};
 use super::board::Board;
 use super::moves::block_for;
-use crate::memory::{Run, copy};
+use super::steps::Readers;
+use crate::memory::Run;
 use crate::reduction::Fold;
 use crate::signature::Signature;
 use crate::{Kind, Operator, Plain, Team, tree};
 
 /// The bytes that a wait counts as, towards the next measurement of distance.
 const SURVEY_WEIGHT: usize = 512;
-/// How often a member looks at one post alone: for a microsecond or two.
-const DIRECT_LOOKS: u32 = 2048;
 
 /// One member's part in such a step.
 #[derive(Clone, Copy)]
@@ -42,6 +41,7 @@ impl Brief {
         let blocks = if matches!(kind, Kind::Alltoall | Kind::Scatter) { area.size - 1 } else { 1 };
         let fits = kind.is_plain()
             && len <= area.brief_block
+            && !area.is_traded(kind, len)
             && (plain.root as usize) < area.size
             && Area::suits(plain.operator)
             && area.mismatch.get().is_none()
@@ -70,7 +70,7 @@ impl Brief {
             }
             _ => mine.copy_to(room),
         }
-        area.post(signature, posted, device);
+        area.post(signature, posted, Readers::of(kind, me == root), device);
     }
 
     /// The members whose posts it needs.
@@ -92,16 +92,29 @@ impl Brief {
         area.are_here(self.sources(area), self.posted, 0)
     }
 
-    /// The same, after watching those posts alone for a moment.
+    /// The same, after watching those posts alone for a moment, or on a crowded host for a few turns.
     #[inline(always)]
-    pub fn arrives_soon(&self, area: &Area) -> bool {
-        if area.size == 2 && self.posted <= NARROW && !area.crowded {
+    pub fn arrives_soon(&self, area: &Area, team: &impl Team) -> bool {
+        if area.crowded {
+            return self.arrives_in_turn(area, team);
+        }
+        if area.size == 2 && self.posted <= NARROW {
             area.seats.count(area.last_step(), SURVEY_WEIGHT);
             if area.seats.is_far(None) {
                 return self.arrives_from_afar(area);
             }
         }
-        area.are_here(self.sources(area), self.posted, if area.crowded { 0 } else { DIRECT_LOOKS })
+        area.are_here(self.sources(area), self.posted, area.direct_looks())
+    }
+
+    #[inline(never)]
+    fn arrives_in_turn(self, area: &Area, team: &impl Team) -> bool {
+        (0..2).any(|_| {
+            self.is_ready(area) || {
+                team.device().progress(team.collective_context());
+                false
+            }
+        }) || self.is_ready(area)
     }
 
     /// Looks a few times at a cache line that it shares with a distant partner. Each look takes
@@ -126,21 +139,27 @@ impl Brief {
     #[inline(always)]
     pub fn finish(&self, area: &Area, operator: Option<&Operator>) {
         let (Self { kind, root, mine, into, posted }, me) = (*self, area.me);
-        let theirs = move |member| area.payload(member, area.last_step(), posted);
+        let first = area.payload(0, area.last_step(), posted);
+        let pitch = area.pitch(posted);
+        let theirs = move |member| first.moved(member * pitch);
         let block = move |from| theirs(from).block(block_for(me, from), into.len);
         match (kind, operator) {
             _ if into.len == 0 => {}
-            (Kind::Scatter, _) if me == root => copy(mine.after(me), into),
+            (Kind::Scatter, _) if me == root => mine.after(me).copy_unless_in_place(into),
             _ if self.sources(area).is_empty() => {}
             (Kind::Bcast, _) => theirs(root).copy_to(into),
             (Kind::Scatter, _) => block(root).copy_to(into),
             (Kind::Gather | Kind::Allgather, _) => {
-                area.others().for_each(|from| theirs(from).copy_to(into.after(from)));
-                copy(mine, into.after(me));
+                for from in area.others() {
+                    theirs(from).copy_to(into.after(from));
+                }
+                mine.copy_unless_in_place(into.after(me));
             }
             (Kind::Alltoall, _) => {
-                area.others().for_each(|from| block(from).copy_to(into.after(from)));
-                copy(mine.after(me), into.after(me));
+                for from in area.others() {
+                    block(from).copy_to(into.after(from));
+                }
+                mine.after(me).copy_unless_in_place(into.after(me));
             }
             (_, Some(operator)) => {
                 let operand = move |member| if member == me { mine } else { theirs(member) };

@@ -7,6 +7,7 @@ mod moves;
 mod reductions;
 mod seats;
 mod steps;
+mod trades;
 
 pub use area::{Area, MOST_RANKS};
 pub use board::Board;
@@ -20,9 +21,10 @@ use crate::{Collective, Kind, Team};
 
 /// Runs a collective that [suits](Area::suits) the area, which holds the whole team.
 pub async fn run<T: Team>(call: &Call<'_, T>, area: &Area, collective: &Collective) {
-    let (board, me, size) = (Board::new(call, area), area.me, area.size);
+    let (me, size) = (area.me, area.size);
     let Collective { kind, send, receive, in_place, .. } = collective;
     let root = collective.root_index();
+    let board = Board::new(call, area).with(steps::Readers::of(*kind, me == root));
     match kind {
         Kind::Barrier => _ = board.barrier().await,
         Kind::Bcast => _ = board.bcast(receive.first(), root).await,
@@ -42,7 +44,13 @@ pub async fn run<T: Team>(call: &Call<'_, T>, area: &Area, collective: &Collecti
                 }
                 _ => mine.len(),
             };
-            _ = board.gather(mine, own, |rank| receive.get(rank), longest, root).await;
+            if area.is_traded(*kind, longest) {
+                _ = board
+                    .trade_blocks(longest, |_| mine, |rank| receive.get(rank), own.is_some())
+                    .await;
+            } else {
+                _ = board.gather(mine, own, |rank| receive.get(rank), longest, root).await;
+            }
         }
         Kind::Scatter => {
             if me == root && !in_place {
@@ -52,7 +60,14 @@ pub async fn run<T: Team>(call: &Call<'_, T>, area: &Area, collective: &Collecti
         }
         Kind::Alltoall => {
             let apart = !in_place && call.own_block_fits(send.first(), receive.first());
-            _ = board.alltoall(if apart { send } else { receive }, receive, apart).await;
+            let (send, len) = (if apart { send } else { receive }, receive.first().len());
+            if area.is_traded(*kind, len) {
+                _ = board
+                    .trade_blocks(len, |rank| send.get(rank), |rank| receive.get(rank), apart)
+                    .await;
+            } else {
+                _ = board.alltoall(send, receive, apart).await;
+            }
         }
         _ => {
             let (into, mut scratch) =

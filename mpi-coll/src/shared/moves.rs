@@ -30,14 +30,13 @@ pub(super) fn block_for(reader: usize, writer: usize) -> usize {
     reader - usize::from(reader > writer)
 }
 
-/// Copies this step's bytes of a rank's own block, while they are still in its cache.
+/// Copies some bytes of a rank's own block, while they are still in its cache.
 #[inline(always)]
-fn keep(step: &Step<'_>, from: Buffer<'_>, into: Buffer<'_>) {
-    let bytes = step.bytes(from.len());
+pub(super) fn keep(bytes: Range<usize>, from: Buffer<'_>, into: Buffer<'_>) {
     match (Run::of(from), Run::of(into)) {
         (Some(from), _) => from.part(bytes.clone()).drain(into, bytes.start),
         (_, Some(into)) => into.part(bytes.clone()).fill(from, bytes.start),
-        _ if step.skip == 0 => crate::memory::copy(from, into),
+        _ if bytes.start == 0 => crate::memory::copy(from, into),
         _ => {}
     }
 }
@@ -81,7 +80,7 @@ impl<T: Team> Board<'_, T> {
         let read = move |step: &Step<'_>| {
             area.others().for_each(|member| step.take(member, 0, block(member)));
             if let Some(own) = own {
-                keep(step, mine, own);
+                keep(step.bytes(mine.len()), mine, own);
             }
         };
         let sources = area.all_if(root.is_none_or(|root| root == area.me));
@@ -122,7 +121,7 @@ impl<T: Team> Board<'_, T> {
             area.others()
                 .for_each(|member| step.take(member, block_for(me, member), receive.get(member)));
             if apart {
-                keep(step, send.get(me), receive.get(me));
+                keep(step.bytes(send.get(me).len()), send.get(me), receive.get(me));
             }
         };
         self.stream(area.cut(receive.first().len(), area.size - 1, 1), 0..area.size, write, read)

@@ -78,7 +78,7 @@ impl<T: Team> Board<'_, T> {
     }
 
     /// Each member reduces one slice of every round. A post has this round's operands for the
-    /// others' slices, and in place of the member's own, its result for the round before.
+    /// others' slices. The result takes the place of one of them, so its lines move only twice.
     async fn in_slices(&self, job: Reduction<'_>, wanted: bool) -> Option<()> {
         self.enter()?;
         let Reduction { operator, input, output } = job;
@@ -87,49 +87,49 @@ impl<T: Team> Board<'_, T> {
         let (rounds, slices) =
             (input.len.div_ceil(size * slice), Edges::Even { piece: slice, total: input.len });
         let bytes = |round: usize, owner: usize| slices.piece(round * size + owner);
-        let spot = |member: usize, step: u32, round: usize, owner: usize| {
-            let start = owner * slice;
-            area.payload(member, step, area.slot).part(start..start + bytes(round, owner).len())
+        let first = area.last_step().wrapping_add(1);
+        let spot = |member: usize, round: usize, owner: usize| {
+            let post = area.payload(member, first.wrapping_add(round as u32), area.slot);
+            post.part(owner * slice..owner * slice + bytes(round, owner).len())
         };
-        let collect = |step: u32, round: usize| {
+        // Neighbours are likely to share a cache.
+        let result = |round: usize, owner: usize| spot((owner ^ 1) % size, round, owner);
+        let collect = |round: usize| {
             for owner in area.others().filter(|_| wanted) {
-                spot(owner, step, round, owner).drain(output.into(), bytes(round, owner).start);
+                result(round, owner).drain(output.into(), bytes(round, owner).start);
             }
         };
         for round in 0..=rounds {
             if let Some(step) = area.blocker() {
                 self.posted(0..size, step, 0).await?;
             }
-            let (last, next) = (area.last_step(), area.last_step().wrapping_add(1));
             for owner in area.others() {
-                area.put(
-                    Some(owner),
-                    spot(me, next, round, owner),
-                    input.into(),
-                    bytes(round, owner).start,
-                );
-            }
-            if let Some(round) = round.checked_sub(1) {
-                self.posted(0..size, last, 0).await?;
-                let operand = |member| match member == me {
-                    true => input.part(bytes(round, me)),
-                    false => spot(member, last, round, me),
-                };
-                let posted = spot(me, next, round, me);
-                let result = if wanted { output.part(bytes(round, me)) } else { posted };
-                Fold { operator, split: tree::split, operand }.run(size, result);
-                if wanted {
-                    area.put(None, posted, result.into(), 0);
+                let (room, skip) = (spot(me, round, owner), bytes(round, owner).start);
+                // With one partner, these lines are still this member's from its last visit.
+                match size == 2 {
+                    true => room.fill(input.into(), skip),
+                    false => area.put(Some(owner), room, input.into(), skip),
                 }
             }
-            self.post(area.slot);
-            area.seats.count(next, size * slice);
-            if let Some(round) = round.checked_sub(2) {
-                collect(last, round);
+            if let Some(round) = round.checked_sub(1) {
+                self.posted(0..size, area.last_step(), 0).await?;
+                let operand = |member| match member == me {
+                    true => input.part(bytes(round, me)),
+                    false => spot(member, round, me),
+                };
+                Fold { operator, split: tree::split, operand }.run(size, result(round, me));
+                if wanted {
+                    result(round, me).drain(output.into(), bytes(round, me).start);
+                }
             }
+            if let Some(round) = round.checked_sub(2) {
+                collect(round);
+            }
+            self.post(area.slot);
+            area.seats.count(area.last_step(), size * slice);
         }
         self.posted(area.all_if(wanted), area.last_step(), 0).await?;
-        collect(area.last_step(), rounds - 1);
+        collect(rounds - 1);
         Some(())
     }
 }

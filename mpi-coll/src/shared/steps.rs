@@ -4,14 +4,37 @@
 //! writer needs to know before it reuses a slot, so nothing is ever acknowledged.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
 
-use mpi_adi::Device;
+use mpi_adi::{Device, copy};
 
 use super::area::{Area, DEPTH, INLINE};
+use crate::Kind;
 use crate::signature::Signature;
 
 /// How often a crowded member looks before it gives up its processor: a few microseconds' worth.
 const LINGER: usize = 200;
+
+/// What those who read a post need before they can go on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Readers {
+    /// The whole step.
+    NeedAll,
+    /// Perhaps nothing else.
+    NeedThis,
+}
+
+impl Readers {
+    #[inline(always)]
+    pub fn of(kind: Kind, is_root: bool) -> Self {
+        match kind {
+            Kind::Bcast | Kind::Scatter if is_root => Self::NeedThis,
+            Kind::Scan | Kind::Exscan => Self::NeedThis,
+            _ => Self::NeedAll,
+        }
+    }
+}
 
 impl Area {
     /// The step that all must have posted before this member fills its next, unless they have.
@@ -35,12 +58,39 @@ impl Area {
 
     /// Publishes the next step, whose payload has `len` bytes.
     #[inline(always)]
-    pub(super) fn post(&self, signature: Signature, len: usize, device: &impl Device) {
-        if self.crowded {
-            self.seats.take_seat();
-        }
+    pub(super) fn post(
+        &self,
+        signature: Signature,
+        len: usize,
+        readers: Readers,
+        device: &impl Device,
+    ) {
         self.publish(self.last.get().next(signature), len);
-        self.others().for_each(|member| device.wake(self.members[member].1));
+        // The next stamp then need not wait for its line.
+        copy::prepare_to_write(
+            self.payload(
+                self.me,
+                self.last_step().wrapping_add(1),
+                if len > INLINE { 0 } else { len },
+            )
+            .start,
+        );
+        if !self.crowded || self.is_worth_waking(readers) {
+            for member in self.others() {
+                device.wake(self.members[member].1);
+            }
+        }
+    }
+
+    /// On a crowded host, a member that is woken too early takes a processor from one that is late.
+    #[inline(never)]
+    fn is_worth_waking(&self, readers: Readers) -> bool {
+        self.seats.take_seat();
+        // Of the last two to post, at least one sees the other's stamp.
+        fence(SeqCst);
+        let step = self.last_step();
+        let is_late = |member| !self.seen(member, step).reaches(step);
+        readers == Readers::NeedThis || !(self.sharers().any(is_late) || self.others().any(is_late))
     }
 
     /// Whether `members` have posted the last step, with `len` bytes, and agree. It waits for no
@@ -48,8 +98,8 @@ impl Area {
     #[inline(always)]
     pub(super) fn are_here(&self, members: Range<usize>, len: usize, looks: u32) -> bool {
         let (everyone, step) = (members.len() == self.size, self.last_step());
-        if self.alone && everyone {
-            self.linger(len);
+        if self.alone && everyone && !self.linger(len) {
+            return false;
         }
         for member in members.filter(|&member| member != self.me) {
             if len > INLINE {
@@ -65,22 +115,30 @@ impl Area {
         true
     }
 
+    /// How often a waiter may look at one post alone: for a microsecond or two.
+    #[inline(always)]
+    pub(super) fn direct_looks(&self) -> u32 {
+        if self.crowded { 0 } else { 2048 }
+    }
+
+    /// Those who take turns with this member. A look at their posts disturbs no other processor.
+    fn sharers(&self) -> impl Iterator<Item = usize> {
+        self.others().filter(|&member| self.seats.shares_processor(member))
+    }
+
     /// Keeps the processor for a moment if all who share it have posted the last step. They could
     /// do nothing with it, and this member can then go on to its next collective in the same turn.
     #[inline(never)]
-    fn linger(&self, len: usize) {
-        let is_late = |&member: &usize| !self.agrees(member, len, 0);
-        let mut sharers = self.others().filter(|&member| self.seats.shares_processor(member));
-        if sharers.any(|member| is_late(&member)) {
-            return;
-        }
-        let mut looks = 0..LINGER;
-        self.others().filter(is_late).all(|member| {
-            looks.any(|_| {
-                std::hint::spin_loop();
-                !is_late(&member)
+    fn linger(&self, len: usize) -> bool {
+        let (is_here, mut looks) = (|member| self.agrees(member, len, 0), 0..LINGER);
+        self.sharers().all(is_here)
+            && self.others().all(|member| {
+                is_here(member)
+                    || looks.any(|_| {
+                        std::hint::spin_loop();
+                        is_here(member)
+                    })
             })
-        });
     }
 }
 

@@ -2,6 +2,7 @@
 
 use mpi_adi::{Buffer, Claim, Completion, Device, Pattern, Result, Tag};
 
+use super::address::Origin;
 use crate::Comm;
 use crate::request::{Request, Source, Status};
 
@@ -28,7 +29,7 @@ impl<D: Device> Comm<D> {
     /// `MPI_Probe`: waits for a message, and describes it. A `tag` of `None` is `MPI_ANY_TAG`.
     pub fn probe(&self, from: impl Into<Source>, tag: Option<Tag>) -> Result<Status> {
         let Some(origin) = self.origin(from.into(), tag)? else { return Ok(Status::NO_MESSAGE) };
-        Ok(describe(self.wait_for(origin.pattern, D::probe)))
+        Ok(describe(self.wait_for(origin, D::probe)))
     }
 
     /// `MPI_Iprobe`.
@@ -42,7 +43,7 @@ impl<D: Device> Comm<D> {
     /// `MPI_Mprobe`: waits for a message, and reserves it.
     pub fn claim(&self, from: impl Into<Source>, tag: Option<Tag>) -> Result<(Message, Status)> {
         let origin = self.origin(from.into(), tag)?;
-        Ok(origin.map_or(NOTHING, |origin| claimed(self.wait_for(origin.pattern, D::claim))))
+        Ok(origin.map_or(NOTHING, |origin| claimed(self.wait_for(origin, D::claim))))
     }
 
     /// `MPI_Improbe`.
@@ -56,8 +57,12 @@ impl<D: Device> Comm<D> {
             .map_or(Some(NOTHING), |origin| self.look_for(origin.pattern, D::claim).map(claimed)))
     }
 
-    fn wait_for<T>(&self, pattern: Pattern, find: impl Fn(&D, Pattern) -> Option<T>) -> T {
-        self.device().wait_until(pattern.context(), || find(self.device(), pattern))
+    fn wait_for<T>(&self, origin: Origin, find: impl Fn(&D, Pattern) -> Option<T>) -> T {
+        let (device, Origin { from, pattern }) = (self.device(), origin);
+        find(device, pattern).unwrap_or_else(|| {
+            device.expect(from, pattern.context());
+            device.wait_until(pattern.context(), || find(device, pattern))
+        })
     }
 
     fn look_for<T>(&self, pattern: Pattern, find: impl Fn(&D, Pattern) -> Option<T>) -> Option<T> {

@@ -148,9 +148,9 @@ pub fn reduce_scatter<F: Form>(
     op: abi::Op,
     form: F,
 ) -> Result<F::Output> {
-    let counts = counts.first(form.comm().size() as usize);
-    let counts: Vec<usize> =
-        counts.and_then(|counts| counts.map(edge::count).collect()).argument("recvcounts")?;
+    let size = form.comm().size() as usize;
+    let all = |counts| (0..size).map(counts).map(edge::count).collect();
+    let counts: Vec<usize> = counts.first(size).and_then(all).argument("recvcounts")?;
     let cut = |mut address: *const c_void, datatype: Committed| {
         edge::buffer(
             address,

@@ -9,7 +9,6 @@ use mpi_coll::{Kind, Operator, Plain, Team};
 use crate::abi::{self, Datatype};
 use crate::calls::shortcuts::{Call, Count, communicator};
 use crate::edge;
-use crate::state::Comm;
 
 #[inline(always)]
 fn length(count: impl Count, datatype: Datatype) -> Option<usize> {
@@ -33,30 +32,29 @@ fn side(address: *const c_void) -> Option<(*const u8, *mut u8)> {
     edge::is_ordinary(address).then_some((address.cast(), address.cast_mut().cast()))
 }
 
-#[inline(always)]
-unsafe fn post(
-    comm: &'static Comm,
-    (kind, root): (Kind, c_int),
-    (send, receive): (*const u8, *mut u8),
-    len: usize,
-    operator: Option<Operator>,
-) -> Option<impl Call> {
-    let plain = Plain { kind, root: root as u32, send, receive, len, operator: operator.as_ref() };
-    // SAFETY: the module's contract.
-    let posted = unsafe { comm.post(plain) }?;
-    Some(
-        #[inline(always)]
-        move || {
-            posted.finish(operator.as_ref()).map_err(|error| edge::raise_in(comm.context(), error))
-        },
-    )
+/// A macro, so that each entry point gets a call of its own, which is then inlined.
+macro_rules! post {
+    ($comm:expr, $kind:ident, $root:expr, $sides:expr, $len:expr, $operator:expr) => {{
+        let (comm, (send, receive), operator): (_, _, Option<Operator>) =
+            ($comm, $sides, $operator);
+        let (kind, root, len) = (Kind::$kind, $root as u32, $len);
+        let plain = Plain { kind, root, send, receive, len, operator: operator.as_ref() };
+        // SAFETY: the module's contract.
+        let posted = unsafe { comm.post(plain) }?;
+        Some(
+            #[inline(always)]
+            move || {
+                let finished = posted.finish(operator.as_ref());
+                finished.map_err(|error| edge::raise_in(comm.context(), error))
+            },
+        )
+    }};
 }
 
 #[inline(always)]
 pub unsafe fn barrier(comm: abi::Comm) -> Option<impl Call> {
     let nothing = (std::ptr::dangling(), std::ptr::dangling_mut());
-    // SAFETY: the module's contract.
-    unsafe { post(communicator(comm)?, (Kind::Barrier, 0), nothing, 0, None) }
+    post!(communicator(comm)?, Barrier, 0, nothing, 0, None)
 }
 
 #[inline(always)]
@@ -68,8 +66,7 @@ pub unsafe fn bcast(
     comm: abi::Comm,
 ) -> Option<impl Call> {
     let (comm, len) = (communicator(comm)?, length(count, datatype)?);
-    // SAFETY: the module's contract.
-    unsafe { post(comm, (Kind::Bcast, root), side(buffer)?, len, None) }
+    post!(comm, Bcast, root, side(buffer)?, len, None)
 }
 
 #[inline(always)]
@@ -89,8 +86,7 @@ pub unsafe fn reduce(
 ) -> Option<impl Call> {
     let (comm, len) = (communicator(comm)?, length(count, datatype)?);
     let sides = if comm.rank().0 == root as u32 { sides(send, receive, 0) } else { side(send) }?;
-    // SAFETY: the module's contract.
-    unsafe { post(comm, (Kind::Reduce, root), sides, len, Some(operator(op, datatype)?)) }
+    post!(comm, Reduce, root, sides, len, Some(operator(op, datatype)?))
 }
 
 #[inline(always)]
@@ -104,8 +100,7 @@ pub unsafe fn allreduce(
 ) -> Option<impl Call> {
     let (comm, len) = (communicator(comm)?, length(count, datatype)?);
     let sides = sides(send, receive, 0)?;
-    // SAFETY: the module's contract.
-    unsafe { post(comm, (Kind::Allreduce, 0), sides, len, Some(operator(op, datatype)?)) }
+    post!(comm, Allreduce, 0, sides, len, Some(operator(op, datatype)?))
 }
 
 #[inline(always)]
@@ -121,8 +116,7 @@ pub unsafe fn allgather<C: Count>(
     let (comm, len) = (communicator(comm)?, length(count, datatype)?);
     (edge::is_in_place(send) || (send_count, send_type) == (count, datatype)).then_some(())?;
     let sides = sides(send, receive, comm.rank().index().wrapping_mul(len))?;
-    // SAFETY: the module's contract.
-    unsafe { post(comm, (Kind::Allgather, 0), sides, len, None) }
+    post!(comm, Allgather, 0, sides, len, None)
 }
 
 #[inline(always)]
@@ -137,6 +131,5 @@ pub unsafe fn alltoall<C: Count>(
 ) -> Option<impl Call> {
     let (comm, len) = (communicator(comm)?, length(count, datatype)?);
     (edge::is_in_place(send) || (send_count, send_type) == (count, datatype)).then_some(())?;
-    // SAFETY: the module's contract.
-    unsafe { post(comm, (Kind::Alltoall, 0), sides(send, receive, 0)?, len, None) }
+    post!(comm, Alltoall, 0, sides(send, receive, 0)?, len, None)
 }

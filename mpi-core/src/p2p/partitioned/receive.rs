@@ -2,19 +2,20 @@
 
 use std::collections::VecDeque;
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use mpi_adi::{
     Buffer, Claim, Completion, ContextId, Device, Envelope, KeptBuffer, Pattern, Poll, Result,
     Step, Tag, error,
 };
+use mpi_handles::BiasedLock;
 
 use super::{Terms, no_partition, partition_size, window};
 use crate::request::{Ended, Failure, Operation, Phase, Request, Source, Status, still_active};
 use crate::{Channel, Comm};
 
 /// The operation behind the request of `MPI_Precv_init`.
-pub struct PartitionedReceive(Arc<Mutex<Receiver>>);
+pub struct PartitionedReceive(Arc<BiasedLock<Receiver>>);
 
 /// What the request shares with the task that takes its messages.
 struct Receiver {
@@ -79,7 +80,7 @@ impl<D: Device> Comm<D> {
                 Pairing::Awaited(unsafe { self.device().start_receive(origin.from, pattern, room) })
             }
         };
-        let this = PartitionedReceive(Arc::new(Mutex::new(Receiver {
+        let this = PartitionedReceive(Arc::new(BiasedLock::new(Receiver {
             context: self.context(),
             into: into.keep(),
             partition_size,
@@ -100,7 +101,7 @@ impl PartitionedReceive {
     /// `MPI_Parrived`: makes progress, and says whether the program may read this partition.
     pub fn has_arrived<D: Device>(&self, device: &D, partition: u32) -> Result<bool> {
         let look = || -> Result<_> {
-            let receiver = lock(&self.0);
+            let receiver = self.0.lock();
             let count = receiver.arrived.len();
             let bytes = receiver.arrived.get(partition as usize);
             let bytes = *bytes.ok_or_else(|| no_partition(partition, count))?;
@@ -114,13 +115,13 @@ impl PartitionedReceive {
 
     /// Makes sure of a task while the terms or a round's messages are due.
     fn keep_going<D: Device>(&self, device: &D) {
-        if mem::replace(&mut lock(&self.0).has_task, true) {
+        if mem::replace(&mut self.0.lock().has_task, true) {
             // It may have gone idle before this round began.
             return device.wake(device.endpoint());
         }
         let shared = self.0.clone();
         device.spawn(Box::new(move |device| {
-            let mut receiver = lock(&shared);
+            let mut receiver = shared.lock();
             let has_advanced = receiver.advance(device);
             receiver.has_task = receiver.phase() == Phase::Pending
                 || matches!(receiver.pairing, Pairing::Awaited(_));
@@ -134,10 +135,6 @@ impl PartitionedReceive {
             }
         }));
     }
-}
-
-fn lock(receiver: &Mutex<Receiver>) -> MutexGuard<'_, Receiver> {
-    receiver.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Receiver {
@@ -211,15 +208,15 @@ impl Receiver {
 
 impl<D: Device> Operation<D> for PartitionedReceive {
     fn context(&self) -> ContextId {
-        lock(&self.0).context
+        self.0.lock().context
     }
 
     fn phase(&self, _: &D) -> Phase {
-        lock(&self.0).phase()
+        self.0.lock().phase()
     }
 
     fn outcome(&self, _: &D) -> Ended {
-        let receiver = lock(&self.0);
+        let receiver = self.0.lock();
         let Pairing::Made(envelope) = receiver.pairing else { return Ok(Status::NO_MESSAGE) };
         let (length, room) = (receiver.terms[0].total as usize, receiver.into.get().len());
         let envelope = Envelope { context: receiver.context, ..envelope };
@@ -236,7 +233,7 @@ impl<D: Device> Operation<D> for PartitionedReceive {
     }
 
     fn finish(&self, device: &D) -> Ended {
-        lock(&self.0).is_active = false;
+        self.0.lock().is_active = false;
         self.outcome(device)
     }
 
@@ -245,7 +242,7 @@ impl<D: Device> Operation<D> for PartitionedReceive {
     }
 
     fn start(&self, device: &D) -> Result<()> {
-        let mut receiver = lock(&self.0);
+        let mut receiver = self.0.lock();
         if receiver.is_active {
             return Err(still_active());
         }

@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use mpi_adi::{Buffer, ContextId, Device, Envelope, KeptBuffer, Mode, Poll, Result, Tag, error};
+use mpi_handles::BiasedLock;
 
 use super::{Terms, no_partition, partition_size, window};
 use crate::p2p::address::Route;
@@ -18,7 +18,7 @@ pub struct PartitionedSend {
     route: Option<Route>,
     data: KeptBuffer,
     partition_size: usize,
-    round: Mutex<Round>,
+    round: BiasedLock<Round>,
 }
 
 struct Round {
@@ -52,7 +52,8 @@ impl<D: Device> Comm<D> {
             route.envelope.tag = Tag(pair);
         }
         let is_ready = vec![false; partitions as usize];
-        let round = Mutex::new(Round { is_active: false, is_ready, unready: 0, sends: Vec::new() });
+        let round =
+            BiasedLock::new(Round { is_active: false, is_ready, unready: 0, sends: Vec::new() });
         let (context, data) = (self.context(), data.keep());
         Ok(Request::new(PartitionedSend { context, route, data, partition_size, round }))
     }
@@ -61,7 +62,7 @@ impl<D: Device> Comm<D> {
 impl PartitionedSend {
     /// `MPI_Pready_range`: these partitions may leave. On an error none does.
     pub fn ready<D: Device>(&self, device: &D, partitions: RangeInclusive<u32>) -> Result<()> {
-        let (mut round, (first, last)) = (self.round(), partitions.into_inner());
+        let (mut round, (first, last)) = (self.round.lock(), partitions.into_inner());
         if !round.is_active {
             return Err(error!(Request, "the request is not active: call MPI_Start first"));
         } else if first > last {
@@ -99,10 +100,6 @@ impl PartitionedSend {
             device.wake(device.endpoint());
         }
     }
-
-    fn round(&self) -> MutexGuard<'_, Round> {
-        self.round.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl<D: Device> Operation<D> for PartitionedSend {
@@ -111,7 +108,7 @@ impl<D: Device> Operation<D> for PartitionedSend {
     }
 
     fn phase(&self, device: &D) -> Phase {
-        let mut round = self.round();
+        let mut round = self.round.lock();
         while round.sends.pop_if(|send| device.test(*send) != Poll::Pending).is_some() {}
         match round.is_active {
             false => Phase::Inactive,
@@ -125,7 +122,7 @@ impl<D: Device> Operation<D> for PartitionedSend {
     }
 
     fn finish(&self, device: &D) -> Ended {
-        self.round().is_active = false;
+        self.round.lock().is_active = false;
         self.outcome(device)
     }
 
@@ -134,7 +131,7 @@ impl<D: Device> Operation<D> for PartitionedSend {
     }
 
     fn start(&self, device: &D) -> Result<()> {
-        let mut round = self.round();
+        let mut round = self.round.lock();
         if round.is_active {
             return Err(still_active());
         }
@@ -147,7 +144,7 @@ impl<D: Device> Operation<D> for PartitionedSend {
     }
 
     fn free(&self, device: &D) -> Result<()> {
-        self.round().sends.drain(..).for_each(|send| device.release(send));
+        self.round.lock().sends.drain(..).for_each(|send| device.release(send));
         Ok(())
     }
 }
