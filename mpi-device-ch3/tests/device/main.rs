@@ -1,5 +1,6 @@
 //! Tests of the device, with ranks as threads or driven in turn by one thread.
 
+mod hold;
 mod matching;
 mod network;
 mod protocols;

@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
 
-use mpi_adi::{Endpoint, Netmod, ProcessName, Secret, Settings, Span};
+use mpi_adi::{Endpoint, Netmod, Pausable, ProcessName, Reach, Secret, Settings, Span};
 use mpi_netmod_tcp::protocol::handshake::{Answer, Challenge, Transcript, Verdict};
 
 use crate::job::{Book, Member, SECRET, job};
@@ -98,4 +98,29 @@ fn a_peer_that_breaks_the_protocol_is_lost_before_memory_is_touched() {
         await_end(stream);
     }
     assert_eq!(memory, [0; 8]);
+}
+
+#[test]
+fn after_a_pause_only_the_new_secret_is_good() {
+    let (book, members) = job::<2>(&Settings::default());
+    let [callee, caller] = &members;
+    assert!(send(caller, 0, 0));
+    await_frames(callee, 1, 0..1);
+    members.iter().for_each(|member| member.tcp.pause());
+    until(|| {
+        members.iter().for_each(|member| _ = member.tcp.poll(&mut |event| panic!("{event:?}")));
+        members.iter().all(|member| member.tcp.is_drained())
+    });
+    assert!(!send(caller, 0, 1));
+
+    let secret = Secret([7; 32]);
+    for (member, contact) in members.iter().zip(&mut *book.contacts.lock().unwrap()) {
+        member.tcp.stop_listening();
+        member.tcp.resume(secret);
+        (contact.secret, contact.address) = (secret, member.tcp.listen(Reach::Host).unwrap());
+    }
+    assert_eq!(shake_hands(&book, ProcessName { job: 1, rank: 1 }, SECRET).1, None);
+    assert!(send(caller, 0, 1));
+    await_frames(callee, 1, 1..2);
+    assert_eq!(*book.losses.lock().unwrap(), []);
 }

@@ -28,7 +28,7 @@ pub fn job(hosts: &[u32]) -> Job {
     }
 }
 
-fn join(job: &Job, manner: Manner, rank: u32, socket: UnixStream) -> Client {
+pub fn join(job: &Job, manner: Manner, rank: u32, socket: UnixStream) -> Client {
     if manner == Manner::Slurm {
         return Client::over(socket.into(), rank, job.mapping.hosts().len() as u32).unwrap();
     }

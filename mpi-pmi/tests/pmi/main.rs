@@ -6,6 +6,7 @@ mod environment;
 mod launcher;
 mod mapping;
 mod names;
+mod restart;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -28,6 +28,8 @@ pub struct SavedHost {
     pub last_pid: i32,
     /// The checksum of each program that was running.
     pub executables: BTreeMap<PathBuf, u32>,
+    /// The checksum of each of Ferry's libraries that was mapped. The first rank's folder has copies.
+    pub libraries: BTreeMap<PathBuf, u32>,
     /// The length of each file that was open for writing, other than for appending alone.
     pub outputs: BTreeMap<PathBuf, u64>,
     pub ranks: Vec<SavedRank>,

@@ -55,7 +55,7 @@ pub fn plan(
     let mut ranks = manifest.hosts.iter().flat_map(|host| &host.ranks);
     request.reader =
         ranks.find(|saved| saved.descriptors.contains_key(STDIN)).map(|saved| saved.rank);
-    (request.spread, request.no_redirect) = (Spread::default(), true);
+    request.spread = Spread::default();
     Ok(Source { folder: store::folder(directory, manifest.number), manifest })
 }
 

@@ -3,7 +3,7 @@
 //   solver STEPS    runs that many steps
 //   solver          runs until the file "finish" exists
 //
-// It writes to "field" and "trace.RANK" as it goes, and at the end prints its steps and a digest.
+// It writes to "field", "turns" and "trace.RANK" as it goes, and prints its steps and a digest.
 // While the file "compute" exists, the last rank makes no MPI call, and says so with "computing".
 #include "check.h"
 #include <stdint.h>
@@ -43,9 +43,10 @@ int main(int count, char **words) {
     MPI_Win_allocate_shared(sizeof(double), sizeof(double), MPI_INFO_NULL, host, &shared, &board);
     exposed[0] = exposed[1] = *shared = 0;
     MPI_Barrier(ring);
-    MPI_File field;
+    MPI_File field, turns;
     int mode = MPI_MODE_CREATE | MPI_MODE_RDWR;
     CHECK_EQ(MPI_File_open(ring, "field", mode, MPI_INFO_NULL, &field), MPI_SUCCESS);
+    CHECK_EQ(MPI_File_open(ring, "turns", mode, MPI_INFO_NULL, &turns), MPI_SUCCESS);
     char name[32];
     snprintf(name, sizeof name, "trace.%d", rank);
     FILE *trace = fopen(name, "w");
@@ -97,6 +98,8 @@ int main(int count, char **words) {
 
         MPI_Offset place = ((MPI_Offset)step * size + rank) * sizeof digest;
         CHECK_EQ(MPI_File_write_at(field, place, &digest, 1, MPI_UINT64_T, MPI_STATUS_IGNORE), 0);
+        if (step % 8 == 0)
+            CHECK_EQ(MPI_File_write_ordered(turns, &digest, 1, MPI_UINT64_T, MPI_STATUS_IGNORE), 0);
         fprintf(trace, "%d %a\n", step, *shared);
         fflush(trace);
         CHECK(MPI_Wtime() >= time);
@@ -108,6 +111,7 @@ int main(int count, char **words) {
         printf("%d %016llx\n", step, (unsigned long long)all);
     fclose(trace);
     MPI_File_close(&field);
+    MPI_File_close(&turns);
     MPI_Win_free(&board);
     MPI_Win_free(&window);
     return MPI_Finalize();

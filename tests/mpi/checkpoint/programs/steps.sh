@@ -5,12 +5,12 @@ source "$TESTS/check.sh"
 mpicc -O1 -Wall -Werror -I "$TESTS" -o solver "$TESTS/checkpoint/programs/solver.c"
 solver=$PWD/solver top=$PWD job=
 RANDOM=10
-trap '[[ -z $job ]] || { kill -KILL "$job"; cat said; }' EXIT
+leave() { [[ -z $job ]] || { cat said; kill -KILL "$job"; }; }
+trap leave EXIT
 
 needs_criu() {
     ((EUID == 0)) || skip 'CRIU needs root'
-    command -v criu >/dev/null || command -v apt-get >/dev/null || skip 'it needs CRIU'
-    MPIEXEC_CRIU=$("$TESTS/../tools/find-criu")
+    MPIEXEC_CRIU=$("$TESTS/../tools/find-criu") || skip 'it needs CRIU 4.1 (tests/tools/find-criu --fetch)'
     export MPIEXEC_CRIU
 }
 
@@ -24,7 +24,7 @@ scene() {
 # start OPTION...: starts mpiexec.
 start() {
     : >said
-    mpiexec "$@" >printed 2>>said &
+    mpiexec "$@" <&0 >printed 2>>said &
     job=$!
 }
 
@@ -66,6 +66,7 @@ crash() {
 }
 
 # restart OPTION...: restarts the job, and waits until it has gone beyond where it was.
+# shellcheck disable=SC2120 # the options are optional
 restart() {
     local before
     before=$(length)

@@ -1,6 +1,7 @@
 //! CRIU's command lines.
 
 use std::ffi::OsString;
+use std::io::{BufRead, BufReader, Read};
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -15,6 +16,8 @@ use nix::unistd::Pid;
 const BOTH_WAYS: [&str; 3] = ["--manage-cgroups=ignore", "--file-locks", "--cpu-cap=fpu,ins"];
 /// How many lines of a complaint are passed on. The first tend to name the cause.
 const LINES: usize = 4;
+/// CRIU calls it an error that it may not raise its own limit, and goes on.
+const HARMLESS: &str = "Can't setup RLIMIT_NOFILE for self";
 
 pub struct Criu(pub PathBuf);
 
@@ -32,6 +35,13 @@ fn with_images(action: &str, folder: &Path) -> Vec<OsString> {
     words.extend(BOTH_WAYS.map(Into::into));
     words.extend(["--images-dir".into(), folder.into()]);
     words
+}
+
+/// The start of what CRIU has said, as lines to add to a message.
+pub fn complaint(log: impl Read) -> String {
+    let lines = BufReader::new(log).split(b'\n').map_while(Result::ok);
+    let lines = lines.map(|line| format!("\n  {}", String::from_utf8_lossy(&line)));
+    lines.filter(|line| !line.contains(HARMLESS)).take(LINES).collect()
 }
 
 impl Criu {
@@ -60,10 +70,8 @@ impl Criu {
         let output =
             command.output().with_context(|| format!("cannot run {}", self.0.display()))?;
         if !output.status.success() {
-            let said =
-                String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
-            let lines: String = said.lines().take(LINES).flat_map(|line| ["\n  ", line]).collect();
-            bail!("{} ended with {}{lines}", self.0.display(), output.status);
+            let said = complaint(&[output.stderr, output.stdout].concat()[..]);
+            bail!("{} ended with {}{said}", self.0.display(), output.status);
         }
         Ok(())
     }
@@ -90,9 +98,11 @@ impl Criu {
     /// descriptors in the place of the one that had the name.
     pub fn restoring<'a>(
         folder: &Path,
+        log: RawFd,
         descriptors: impl Iterator<Item = (RawFd, &'a String)>,
     ) -> Vec<OsString> {
         let mut words = with_images("restore", folder);
+        words.push(format!("--log-file=/proc/self/fd/{log}").into());
         words.extend(["--restore-detached", "--restore-sibling"].map(Into::into));
         words.extend(descriptors.map(|(fd, name)| format!("--inherit-fd=fd[{fd}]:{name}").into()));
         words

@@ -73,7 +73,9 @@ impl Keeper {
 
     /// What the rank with this index must inherit as well.
     pub fn extras(&self, index: usize) -> impl Iterator<Item = BorrowedFd<'_>> {
-        self.wards[index].extras().map(|(_, file)| file)
+        let ward = &self.wards[index];
+        let for_criu = self.substitutes.iter().map(|(file, _)| file).chain(&ward.log);
+        ward.extras().map(|(_, file)| file).chain(for_criu.map(AsFd::as_fd))
     }
 
     /// Prepares a rank that gets these standard streams, and these other descriptors in their roles.
@@ -91,10 +93,12 @@ impl Keeper {
         let number = |wanted: &str| all.iter().find(|each| each.0.0 == wanted).map(|each| each.1);
 
         let mut fitting = Fitting::default();
-        if let Some((folder, saved)) = &self.source {
+        if let (Some((folder, saved)), Some(log)) = (&self.source, &ward.log) {
             let old = saved.ranks[index].descriptors.iter();
             let old = old.filter_map(|(role, name)| Some((number(role)?, name)));
-            fitting.arguments = Criu::restoring(&store::rank_folder(folder, ward.rank), old);
+            let libraries = self.substitutes.iter().map(|(file, name)| (file.as_raw_fd(), name));
+            let folder = store::rank_folder(folder, ward.rank);
+            fitting.arguments = Criu::restoring(&folder, log.as_raw_fd(), old.chain(libraries));
         }
         for (variable, role) in VARIABLES.into_iter().zip([CUES, OWN_MEMORY]) {
             fitting.variables.extend(number(role).map(|number| (variable, number.to_string())));

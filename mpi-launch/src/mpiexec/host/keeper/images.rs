@@ -10,7 +10,7 @@ use nix::unistd::Pid;
 
 use super::errand::in_parallel;
 use super::fitting::{MEMORY, OWN_MEMORY, describe};
-use super::{Keeper, Ward, memory, tree};
+use super::{Keeper, Ward, libraries, memory, tree};
 use crate::checkpoint::manifest::{SavedHost, SavedRank};
 use crate::checkpoint::store;
 use crate::host::host_name;
@@ -29,22 +29,25 @@ impl Keeper {
             survey(pid, &mut saved)?;
         }
         let dump = |ward: &Ward| {
-            let dumped = self.dump_rank(ward, &store::rank_folder(folder, ward.rank));
+            let dumped = self.dump_rank(ward, &saved, &store::rank_folder(folder, ward.rank));
             dumped.with_context(|| format!("cannot save rank {}", ward.rank))
         };
-        saved.ranks = in_parallel(&self.wards, dump)?;
+        let ranks = in_parallel(&self.wards, dump)?;
         self.pids().try_for_each(tree::check_frozen)?;
         folder.ancestors().take(2).try_for_each(store::sync)?;
-        Ok(saved)
+        Ok(SavedHost { ranks, ..saved })
     }
 
-    fn dump_rank(&self, ward: &Ward, folder: &Path) -> Result<SavedRank> {
+    fn dump_rank(&self, ward: &Ward, host: &SavedHost, folder: &Path) -> Result<SavedRank> {
         let pid = ward.pid.context("it has ended")?;
         // It is there only if a job died while saving.
         _ = fs::remove_dir_all(folder);
         store::make_private(folder)?;
         for (file, path) in self.memories(ward, folder) {
             memory::save(file, &path)?;
+        }
+        if ward.rank == self.wards[0].rank {
+            libraries::save(&host.libraries, folder)?;
         }
         self.criu.dump(pid, folder, ward.descriptors.values())?;
         for path in store::images(folder)? {
@@ -75,9 +78,13 @@ impl Keeper {
             let had = saved.bytes;
             ensure!(bytes == had, "{path} is damaged: it holds {bytes} bytes instead of {had}");
             ensure!(checksum == saved.checksum, "{path} is damaged: its checksum is wrong");
-            self.memories(ward, &folder)
-                .iter()
-                .try_for_each(|(file, path)| memory::load(file, path))
+            let (rank, pid) = (saved.rank, Pid::from_raw(saved.pid));
+            ensure!(
+                tree::is_vacated(pid),
+                "rank {rank} needs the process number {pid}, which is taken; root would get a namespace"
+            );
+            let memories = self.memories(ward, &folder);
+            memories.iter().try_for_each(|(file, path)| memory::load(file, path))
         };
         in_parallel(&ranks, verify).map(drop)
     }
@@ -98,6 +105,7 @@ fn survey(pid: Pid, saved: &mut SavedHost) -> Result<()> {
     {
         saved.executables.insert(path, store::checksum(&program)?);
     }
+    libraries::note(pid, &mut saved.libraries)?;
     for fd in tree::numbered(&format!("/proc/{pid}/fd")) {
         let link = PathBuf::from(format!("/proc/{pid}/fd/{fd}"));
         let Some((path, length)) = named(&link) else { continue };

@@ -7,6 +7,7 @@ mod criu;
 mod errand;
 mod fitting;
 mod images;
+mod libraries;
 mod memory;
 mod namespace;
 mod tree;
@@ -40,6 +41,8 @@ pub struct Keeper {
     wards: Vec<Ward>,
     /// What the ranks are restored from, until they go on.
     source: Option<(PathBuf, SavedHost)>,
+    /// See [`libraries::substitutes`].
+    substitutes: Vec<(File, String)>,
     /// The order to start, while the ranks wait to be restored.
     deferred: Option<Start>,
     errand: Option<Errand>,
@@ -51,9 +54,9 @@ pub struct Keeper {
 /// A rank that can be saved.
 struct Ward {
     rank: u32,
-    /// The rank's process or, while `restoring`, CRIU's.
+    /// The rank's process or, while there is a `log`, that of the CRIU which restores it.
     pid: Option<Pid>,
-    restoring: bool,
+    log: Option<File>,
     line: Option<UnixStream>,
     their_line: Option<UnixStream>,
     heard: Vec<u8>,
@@ -64,16 +67,16 @@ struct Ward {
 }
 
 impl Ward {
-    fn new(rank: u32, own_memory: File) -> Result<Self> {
+    fn new(rank: u32, memories: &memory::Source, restoring: bool) -> Result<Self> {
         let (line, their_line) = UnixStream::pair()?;
         Ok(Self {
             rank,
             pid: None,
-            restoring: false,
+            log: restoring.then(|| memories.create()).transpose()?,
             line: Some(line),
             their_line: Some(their_line),
             heard: Vec::new(),
-            own_memory,
+            own_memory: memories.create()?,
             lifeline: Lifeline::new()?,
             descriptors: BTreeMap::new(),
             announcement: String::new(),
@@ -83,20 +86,25 @@ impl Ward {
 
 impl Keeper {
     fn new(terms: Terms, start: &Start) -> Result<Self> {
-        if let Some((_, saved)) = &terms.source {
+        let mut substitutes = Vec::new();
+        if let Some((folder, saved)) = &terms.source {
             namespace::enter(saved.last_pid)?;
+            let first = store::rank_folder(folder, saved.ranks[0].rank);
+            substitutes = libraries::substitutes(&saved.libraries, &first)?;
         }
         fitting::withhold_strays();
         let (criu, memories) = (Criu::find(&terms.criu)?, memory::Source::open()?);
         let ranks = start.launches.iter().flat_map(|launch| &launch.ranks);
-        let wards: Vec<_> =
-            ranks.map(|&rank| Ward::new(rank, memories.create()?)).collect::<Result<_>>()?;
+        let wards: Vec<_> = ranks
+            .map(|&rank| Ward::new(rank, &memories, terms.source.is_some()))
+            .collect::<Result<_>>()?;
         Ok(Self {
             criu,
             memory: memories.create()?,
             awaited: wards.len(),
             wards,
             source: terms.source,
+            substitutes,
             deferred: None,
             errand: None,
             refusal: None,
@@ -106,9 +114,9 @@ impl Keeper {
     /// Notes the process that has started as the rank with this index, or to restore it.
     pub fn started(&mut self, index: usize, pid: Pid) {
         let ward = &mut self.wards[index];
-        (ward.pid, ward.restoring, ward.their_line) = (Some(pid), self.source.is_some(), None);
+        (ward.pid, ward.their_line) = (Some(pid), None);
         // CRIU ties a restored rank's end, as it was.
-        if !ward.restoring {
+        if ward.log.is_none() {
             ward.lifeline.tie(pid);
         }
     }
@@ -125,9 +133,10 @@ impl Keeper {
         self.awaited = self.wards.len();
         for ward in &self.wards {
             // The supervisor hears of a rank that has ended.
-            ward.line
-                .iter()
-                .for_each(|mut socket| _ = socket.write_all((line(ward) + "\n").as_bytes()));
+            _ = ward
+                .line
+                .as_ref()
+                .map(|mut socket| socket.write_all((line(ward) + "\n").as_bytes()));
         }
     }
 
@@ -184,10 +193,10 @@ impl Host {
             Err(error) => return self.refuse(&start, format!("{error:#}")),
         };
         let Some((folder, saved)) = keeper.source.clone() else { return self.start(&start) };
-        start
-            .launches
-            .iter_mut()
-            .for_each(|launch| launch.candidates = vec![keeper.criu.0.clone()]);
+        for launch in &mut start.launches {
+            launch.candidates = vec![keeper.criu.0.clone()];
+            (launch.redirect, launch.layer) = (false, None);
+        }
         keeper.deferred = Some(start);
         let sent =
             keeper.send_errand(|keeper| keeper.verify(&folder, &saved).map(|()| Outcome::Ready));
@@ -261,12 +270,13 @@ impl Host {
             return false;
         };
         let (ward, saved) = (&mut keeper.wards[index], keeper.source.as_ref());
-        let (rank, was_restoring) = (ward.rank, std::mem::take(&mut ward.restoring));
+        let (rank, log) = (ward.rank, ward.log.take());
         let restored = saved.map(|(_, saved)| Pid::from_raw(saved.ranks[index].pid));
         ward.pid = restored
-            .filter(|&pid| was_restoring && exit == Exit::Status(0) && kill(pid, None).is_ok());
+            .filter(|&pid| log.is_some() && exit == Exit::Status(0) && kill(pid, None).is_ok());
         let Some(restored) = ward.pid else {
-            let why = was_restoring.then(|| format!("CRIU could not restore rank {rank}"));
+            let why = log
+                .map(|log| format!("CRIU could not restore rank {rank}{}", criu::complaint(log)));
             self.reports.extend(why.map(Outcome::Failed).map(Report::Checkpoint));
             return false;
         };

@@ -4,12 +4,14 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 /// How long a process may stay in a system call that no signal ends.
 const PATIENCE: Duration = Duration::from_secs(60);
-/// How long a stopped process may seem to run after CRIU has let go of it.
+/// How long a stopped process may seem to run after CRIU has let go of it, or a dead one may
+/// wait to be reaped.
 const SETTLING: Duration = Duration::from_secs(5);
 
 /// The numbers among the names in a folder of `/proc`.
@@ -50,8 +52,17 @@ fn comes_to_rest(pid: Pid, within: Duration) -> bool {
     let rests = |stat: String| {
         stat.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with(['T', 'Z', 'X']))
     };
+    comes_true(within, || of_threads(pid, "stat").all(rests))
+}
+
+/// Whether the number is free, or comes to be.
+pub fn is_vacated(pid: Pid) -> bool {
+    comes_true(SETTLING, || kill(pid, None) == Err(Errno::ESRCH))
+}
+
+fn comes_true(within: Duration, condition: impl Fn() -> bool) -> bool {
     let deadline = Instant::now() + within;
-    while !of_threads(pid, "stat").all(rests) {
+    while !condition() {
         if Instant::now() > deadline {
             return false;
         }
