@@ -56,7 +56,7 @@ impl Line {
         // SAFETY: it is open, and was passed for this use alone.
         let socket = BufReader::new(unsafe { UnixStream::from_raw_fd(fd) });
         WANTED.store(true, Relaxed);
-        Ok((Some(Self { socket, partial: String::new() }), settings))
+        Ok((Some(Self { socket, partial: String::new() }), Device::for_checkpoints(settings)?))
     }
 
     /// Starts the thread.

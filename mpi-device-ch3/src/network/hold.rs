@@ -10,6 +10,7 @@ use mpi_adi::{Netmod, Pausable, Result, Settings, error};
 use mpi_handles::BiasedGuard;
 use mpi_shm::Host;
 
+use super::{TRANSPORTS, Transports};
 use crate::Ch3;
 use crate::lane::Lane;
 use crate::peers::Peers;
@@ -32,6 +33,16 @@ pub struct Hold<'a> {
 }
 
 impl Ch3 {
+    /// The settings for a device that is to be held: they leave it TCP alone between hosts, unless
+    /// they forbid that.
+    pub fn for_checkpoints(settings: Settings) -> Result<Settings> {
+        let name = TRANSPORTS.declaration.name;
+        Ok(match TRANSPORTS.get(&settings)? {
+            Transports { tcp: false, .. } => settings,
+            Transports { shm, .. } => settings.with(name, if shm { "shm,tcp" } else { "tcp" }),
+        })
+    }
+
     /// Holds the rank, unless it has state that a checkpoint cannot save. It waits for no peer.
     pub fn hold(&self) -> Result<Hold<'_>> {
         let network = &self.peers.network;

@@ -81,3 +81,5 @@ refused 'solver has changed since the checkpoint was saved'
 if ((EUID == 0)) && chown nobody saved/ferry-manifest; then
     refused 'ferry-manifest belongs to another user'
 fi
+cp "$solver" solver
+ends 1 $'CRIU could not restore rank ?\n  Error: BUG at the start' mpiexec --restart saved

@@ -1,8 +1,12 @@
 #!/bin/bash
 # Stands in for CRIU. It saves nothing, but checks that a rank could be saved. In mpiexec's
-# directory, the file "fail" makes it fail, and "continue" makes it wake the rank.
+# directory, the file "fail" makes it fail, and "continue" makes it wake the rank. A restore hangs.
 set -euo pipefail
 
+if [[ $* =~ ^restore.*--log-file=([^ ]+) ]]; then
+    echo 'Error: BUG at the start' >"${BASH_REMATCH[1]}"
+    exec sleep 1000
+fi
 [[ $1 == dump ]] || exit 0
 [[ ! -e fail ]] || { cat fail; exit 1; }
 [[ $* =~ --images-dir\ (.*)\ --tree=([0-9]+) ]]

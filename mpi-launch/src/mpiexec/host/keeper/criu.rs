@@ -1,8 +1,10 @@
 //! CRIU's command lines.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::os::fd::RawFd;
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -42,6 +44,13 @@ pub fn complaint(log: impl Read) -> String {
     let lines = BufReader::new(log).split(b'\n').map_while(Result::ok);
     let lines = lines.map(|line| format!("\n  {}", String::from_utf8_lossy(&line)));
     lines.filter(|line| !line.contains(HARMLESS)).take(LINES).collect()
+}
+
+/// Whether a restore has failed in the way after which CRIU waits for ever.
+pub fn is_stuck(log: &File) -> bool {
+    let mut start = [0; 4096];
+    let count = log.read_at(&mut start, 0).unwrap_or(0);
+    String::from_utf8_lossy(&start[..count]).contains("BUG at")
 }
 
 impl Criu {

@@ -17,10 +17,11 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use mpi_pmi::{Answer, Cue};
-use nix::sys::signal::kill;
+use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use self::criu::Criu;
@@ -32,6 +33,9 @@ use crate::checkpoint::manifest::SavedHost;
 use crate::checkpoint::{Outcome, Step, Terms, store};
 use crate::message::{Exit, Peer, Refusal, Report, Start};
 use crate::poller::{Poller, read_some};
+
+/// How often the log of a CRIU that restores is looked at.
+const LOG_CHECK: Duration = Duration::from_millis(500);
 
 pub struct Keeper {
     criu: Criu,
@@ -162,11 +166,17 @@ impl Keeper {
 
     pub fn watch(&self, poller: &mut Poller) {
         self.wards.iter().flat_map(|ward| &ward.line).for_each(|line| poller.watch_read(line));
+        let restores = self.wards.iter().any(|ward| ward.pid.is_some() && ward.log.is_some());
+        poller.wake_at(restores.then(|| Instant::now() + LOG_CHECK));
     }
 
     pub fn collect(&mut self, poller: &Poller, reports: &mut Vec<Report>) {
         let (mut buffer, mut answers) = ([0; 512], Vec::new());
         for ward in &mut self.wards {
+            if let Some(pid) = ward.pid.filter(|_| ward.log.as_ref().is_some_and(criu::is_stuck)) {
+                // Its end is reported, with its log.
+                _ = kill(pid, Signal::SIGKILL);
+            }
             let line = ward.line.as_ref().filter(|line| poller.readable(line));
             let Some(bytes) = line.and_then(|line| read_some(line, &mut buffer)) else { continue };
             ward.line.take_if(|_| bytes.is_empty());
