@@ -26,19 +26,12 @@ use crate::{Operator, Team};
 pub const MOST_RANKS: usize = 128;
 /// The steps that pass before a stamp or a slot is used again.
 pub const DEPTH: u32 = 8;
-/// The payload that fits in a cache line with its stamp.
-pub const INLINE: usize = WIDTHS[2] - size_of::<Stamp>();
-/// The payload of the narrowest post.
-pub const NARROW: usize = WIDTHS[0] - size_of::<Stamp>();
+/// A post has a cache line to itself: a short payload, and then a stamp.
+const POST: usize = 64;
+/// The payload that fits in a post.
+pub const INLINE: usize = POST - size_of::<Stamp>();
 /// The largest item that a reduction in shared memory takes.
 const LARGEST_UNIT: usize = 1 << 10;
-/// The sizes of a post, which is an inline payload and then a stamp. Each size has its own ring,
-/// since the more posts share a cache line, the fewer lines have to move.
-const WIDTHS: [usize; 3] = [16, 32, 64];
-/// The bytes that all rings have for one member.
-const RINGS: usize = DEPTH as usize * (WIDTHS[0] + WIDTHS[1] + WIDTHS[2]);
-/// This often, stamps go in every ring, so that none grows so old that it seems new.
-const REFRESH_EVERY: u32 = 1 << 16;
 /// Odd, so that a difference between two digests never cancels by itself.
 const DIGEST_FACTOR: u32 = 0x9e37_79b1;
 
@@ -94,17 +87,10 @@ pub struct Area {
     /// Members that have disagreed once are out of step for good.
     pub mismatch: Cell<Option<Mismatch>>,
     pub seats: Seats,
-    /// The posts that a ring has for each step: the size, rounded up to whole pairs of lines.
-    row: usize,
+
     slots: *mut u8,
     segment: Segment,
     _permit: Arc<()>,
-}
-
-/// The narrowest post that holds `len` bytes.
-#[inline(always)]
-fn width_for(len: usize) -> Option<usize> {
-    WIDTHS.into_iter().find(|width| len + size_of::<Stamp>() <= *width)
 }
 
 impl Area {
@@ -116,8 +102,8 @@ impl Area {
         // A crowded member should get much done in each of its turns on a processor.
         let slot = if crowded { ((2 << 20) / size.next_power_of_two()).min(256 << 10) } else { 0 };
         let slot = slot.max(64 << 10).max(size * LARGEST_UNIT);
-        let row = size.next_multiple_of(4);
-        let posts = (row * RINGS + Seats::bytes(size)).next_multiple_of(4096);
+        let rings = size * DEPTH as usize * POST;
+        let posts = (rings + Seats::bytes(size)).next_multiple_of(4096);
         let len = posts + size * (DEPTH as usize + 1) * slot;
 
         let create = || device.create_segment(len).ok();
@@ -155,9 +141,8 @@ impl Area {
             last: Cell::default(),
             reached: Cell::new(0),
             mismatch: Cell::new(None),
-            // SAFETY: their room follows the rings, in the segment that is kept beside them.
-            seats: unsafe { Seats::new(segment.as_ptr().add(row * RINGS), size, me) },
-            row,
+            // SAFETY: their room follows the posts, in the segment that is kept beside them.
+            seats: unsafe { Seats::new(segment.as_ptr().add(rings), size, me) },
             slots: segment.as_ptr().wrapping_add(posts),
             segment,
             _permit: permit?,
@@ -170,49 +155,29 @@ impl Area {
         operator.is_none_or(|operator| operator.unit() <= LARGEST_UNIT)
     }
 
-    /// In the narrowest ring, two members' posts for two steps share a line. Between a pair of
-    /// ranks, the transfer that brings the other's post then also brings the right to write the next.
     #[inline(always)]
-    fn place(&self, width: usize, member: usize, step: u32) -> *mut u8 {
+    pub fn place(&self, member: usize, step: u32) -> *mut u8 {
         debug_assert!(member < self.size);
-        let step = (step % DEPTH) as usize;
-        let index = match width == WIDTHS[0] {
-            true => (step / 2 * self.row + member) * 2 + step % 2,
-            false => step * self.row + member,
-        };
-        let ring = (width - WIDTHS[0]) * self.row * DEPTH as usize;
-        self.segment.as_ptr().wrapping_add(ring + index * width)
+        self.segment.as_ptr().wrapping_add(((step % DEPTH) as usize * self.size + member) * POST)
     }
 
     #[inline(always)]
-    fn stamp(&self, width: usize, member: usize, step: u32) -> &AtomicU64 {
+    fn stamp(&self, member: usize, step: u32) -> &AtomicU64 {
         // SAFETY: a post is aligned and within the segment, and ends with a stamp.
-        unsafe {
-            AtomicU64::from_ptr(
-                self.place(width, member, step).add(width - size_of::<Stamp>()).cast(),
-            )
-        }
+        unsafe { AtomicU64::from_ptr(self.place(member, step).add(INLINE).cast()) }
     }
 
     /// `member`'s stamp for `step` or one that has replaced it, or else an older one.
     #[inline(always)]
     pub fn seen(&self, member: usize, step: u32) -> Stamp {
-        let mut stamp = Stamp::default();
-        for width in WIDTHS {
-            stamp = Stamp(self.stamp(width, member, step).load(Acquire));
-            if stamp.reaches(step) {
-                break;
-            }
-        }
-        stamp
+        Stamp(self.stamp(member, step).load(Acquire))
     }
 
-    /// Looks up to `looks` more times for `member` to post what this one posted last, with `len`
-    /// bytes. A post of another length is a mismatch, which only [`seen`](Self::seen) finds.
+    /// Looks up to `looks` more times for `member` to post the stamp that this one posted last.
     #[inline(always)]
-    pub fn agrees(&self, member: usize, len: usize, looks: u32) -> bool {
+    pub fn agrees(&self, member: usize, looks: u32) -> bool {
         let ours = self.last.get();
-        let stamp = self.stamp(width_for(len).unwrap_or(WIDTHS[0]), member, ours.step());
+        let stamp = self.stamp(member, ours.step());
         stamp.load(Acquire) == ours.0 || (0..looks).any(|_| stamp.load(Acquire) == ours.0)
     }
 
@@ -222,22 +187,18 @@ impl Area {
         self.last.get().step()
     }
 
-    /// Stores this member's next stamp, after its payload of `len` bytes.
+    /// Stores this member's next stamp, after its payload.
     #[inline(always)]
-    pub fn publish(&self, stamp: Stamp, len: usize) {
-        let store = |width| self.stamp(width, self.me, stamp.step()).store(stamp.0, Release);
-        store(width_for(len).unwrap_or(WIDTHS[0]));
-        if stamp.step() % REFRESH_EVERY < DEPTH {
-            WIDTHS.into_iter().for_each(store);
-        }
+    pub fn publish(&self, stamp: Stamp) {
+        self.stamp(self.me, stamp.step()).store(stamp.0, Release);
         self.last.set(stamp);
     }
 
     /// Where `member` puts a payload of `len` bytes in `step`.
     #[inline(always)]
     pub fn payload(&self, member: usize, step: u32, len: usize) -> Run {
-        if let Some(width) = width_for(len) {
-            return Run { start: self.place(width, member, step), len };
+        if len <= INLINE {
+            return Run { start: self.place(member, step), len };
         }
         assert!(len <= self.slot);
         let index = member * DEPTH as usize + (step % DEPTH) as usize;
@@ -247,7 +208,7 @@ impl Area {
     /// The bytes from one member's [`payload`](Self::payload) to the next member's.
     #[inline(always)]
     pub fn pitch(&self, len: usize) -> usize {
-        width_for(len).map_or(DEPTH as usize * self.slot, |width| width.max(2 * WIDTHS[0]))
+        if len <= INLINE { POST } else { DEPTH as usize * self.slot }
     }
 
     /// The room in which `writer` puts its block for `reader` in trade number `trade`.

@@ -161,16 +161,28 @@ impl<'a, T: Team> Board<'a, T> {
         })
     }
 
+    /// Waits until all have posted the last step, whose payload has `len` bytes.
+    #[inline(always)]
+    pub(super) async fn all_posted(&self, len: usize) -> Option<()> {
+        let (area, all) = (self.area, 0..self.area.size);
+        let looks = if self.call.blocks { area.direct_looks() } else { 0 };
+        if area.are_here(all.clone(), len, looks) {
+            Some(())
+        } else {
+            self.posted(all, area.last_step(), 0).await
+        }
+    }
+
     #[cold]
     fn give_up(&self) -> Option<()> {
         self.area.mismatch.set(self.call.mismatch());
         None
     }
 
-    /// Publishes the next step, whose payload has `len` bytes.
+    /// Publishes the next step.
     #[inline(always)]
-    pub(super) fn post(&self, len: usize) {
-        self.area.post(self.call.record.ours.signature, len, self.readers, self.call.team.device());
+    pub(super) fn post(&self) {
+        self.area.post(self.call.record.ours.signature, self.readers, self.call.team.device());
     }
 
     /// `None` if the call must not touch the area.
@@ -199,7 +211,7 @@ impl<'a, T: Team> Board<'a, T> {
                     self.posted(0..area.size, step, 0).await?;
                 }
                 write(&Step { area, number: area.last_step().wrapping_add(1), cut, skip: written });
-                self.post(cut.piece * cut.blocks);
+                self.post();
                 area.seats.count(area.last_step(), cut.piece * cut.blocks);
                 (written, ahead) = (written + cut.piece, ahead + 1);
                 continue;

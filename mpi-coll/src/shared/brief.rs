@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use mpi_adi::Device;
 
-use super::area::{Area, NARROW};
+use super::area::Area;
 use super::board::Board;
 use super::moves::block_for;
 use super::steps::Readers;
@@ -70,7 +70,7 @@ impl Brief {
             }
             _ => mine.copy_to(room),
         }
-        area.post(signature, posted, Readers::of(kind, me == root), device);
+        area.post(signature, Readers::of(kind, me == root), device);
     }
 
     /// The members whose posts it needs.
@@ -98,11 +98,11 @@ impl Brief {
         if area.crowded {
             return self.arrives_in_turn(area, team);
         }
-        if area.size == 2 && self.posted <= NARROW {
-            area.seats.count(area.last_step(), SURVEY_WEIGHT);
-            if area.seats.is_far(None) {
-                return self.arrives_from_afar(area);
-            }
+        area.seats.count(area.last_step(), SURVEY_WEIGHT);
+        if area.seats.is_far(None) {
+            // A look that comes before a distant member's post takes the line from it, and costs two
+            // more trips. Members that keep in step post within the time that a clock takes to read.
+            std::hint::black_box(Instant::now());
         }
         area.are_here(self.sources(area), self.posted, area.direct_looks())
     }
@@ -115,18 +115,6 @@ impl Brief {
                 false
             }
         }) || self.is_ready(area)
-    }
-
-    /// Looks a few times at a cache line that it shares with a distant partner. Each look takes
-    /// the line away, so they are spaced out to let the partner read and post again in one visit.
-    #[inline(never)]
-    fn arrives_from_afar(self, area: &Area) -> bool {
-        self.is_ready(area)
-            || (0..8).any(|_| {
-                let due = Instant::now() + area.seats.trip() / 2;
-                while Instant::now() < due {}
-                self.is_ready(area)
-            })
     }
 
     /// Waits for those posts.

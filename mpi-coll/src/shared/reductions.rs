@@ -112,7 +112,7 @@ impl<T: Team> Board<'_, T> {
                 }
             }
             if let Some(round) = round.checked_sub(1) {
-                self.posted(0..size, area.last_step(), 0).await?;
+                self.all_posted(area.slot).await?;
                 let operand = |member| match member == me {
                     true => input.part(bytes(round, me)),
                     false => spot(member, round, me),
@@ -122,10 +122,11 @@ impl<T: Team> Board<'_, T> {
                     result(round, me).drain(output.into(), bytes(round, me).start);
                 }
             }
-            if let Some(round) = round.checked_sub(2) {
-                collect(round);
-            }
-            self.post(area.slot);
+            // After the last post, others may run ahead and reuse all but the last two steps.
+            let (finished, is_last) = (round.checked_sub(2), round == rounds);
+            finished.into_iter().filter(|_| is_last).for_each(collect);
+            self.post();
+            finished.into_iter().filter(|_| !is_last).for_each(collect);
             area.seats.count(area.last_step(), size * slice);
         }
         self.posted(area.all_if(wanted), area.last_step(), 0).await?;

@@ -3,7 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use mpi_adi::Distance;
 
@@ -68,11 +67,6 @@ impl Seats {
     pub fn is_far(&self, reader: Option<usize>) -> bool {
         self.distance.borrow().is_far()
             && !reader.is_some_and(|reader| self.shares_processor(reader))
-    }
-
-    /// How long a cache line takes to come from the others.
-    pub fn trip(&self) -> Duration {
-        self.distance.borrow().trip()
     }
 
     /// Counts the payload of `step`, and measures the distance to a few members when that is due.

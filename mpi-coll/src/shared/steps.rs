@@ -56,25 +56,12 @@ impl Area {
         Some(self.last_step().wrapping_sub(DEPTH - 3))
     }
 
-    /// Publishes the next step, whose payload has `len` bytes.
+    /// Publishes the next step.
     #[inline(always)]
-    pub(super) fn post(
-        &self,
-        signature: Signature,
-        len: usize,
-        readers: Readers,
-        device: &impl Device,
-    ) {
-        self.publish(self.last.get().next(signature), len);
+    pub(super) fn post(&self, signature: Signature, readers: Readers, device: &impl Device) {
+        self.publish(self.last.get().next(signature));
         // The next stamp then need not wait for its line.
-        copy::prepare_to_write(
-            self.payload(
-                self.me,
-                self.last_step().wrapping_add(1),
-                if len > INLINE { 0 } else { len },
-            )
-            .start,
-        );
+        copy::prepare_to_write(self.place(self.me, self.last_step().wrapping_add(1)));
         if !self.crowded || self.is_worth_waking(readers) {
             for member in self.others() {
                 device.wake(self.members[member].1);
@@ -98,14 +85,14 @@ impl Area {
     #[inline(always)]
     pub(super) fn are_here(&self, members: Range<usize>, len: usize, looks: u32) -> bool {
         let (everyone, step) = (members.len() == self.size, self.last_step());
-        if self.alone && everyone && !self.linger(len) {
+        if self.alone && everyone && !self.linger() {
             return false;
         }
         for member in members.filter(|&member| member != self.me) {
             if len > INLINE {
                 prefetch(self.payload(member, step, len).start);
             }
-            if !self.agrees(member, len, looks) {
+            if !self.agrees(member, looks) {
                 return false;
             }
         }
@@ -129,8 +116,8 @@ impl Area {
     /// Keeps the processor for a moment if all who share it have posted the last step. They could
     /// do nothing with it, and this member can then go on to its next collective in the same turn.
     #[inline(never)]
-    fn linger(&self, len: usize) -> bool {
-        let (is_here, mut looks) = (|member| self.agrees(member, len, 0), 0..LINGER);
+    fn linger(&self) -> bool {
+        let (is_here, mut looks) = (|member| self.agrees(member, 0), 0..LINGER);
         self.sharers().all(is_here)
             && self.others().all(|member| {
                 is_here(member)

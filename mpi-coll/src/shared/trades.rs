@@ -50,13 +50,11 @@ impl<T: Team> Board<'_, T> {
             if let Some(step) = area.blocker() {
                 self.posted(0..area.size, step, 0).await?;
             }
-            self.post(0);
+            self.post();
             if apart {
                 keep(bytes(send(me)), send(me), receive(me));
             }
-            if !area.are_here(0..area.size, 0, area.direct_looks()) {
-                self.posted(0..area.size, area.last_step(), 0).await?;
-            }
+            self.all_posted(0).await?;
             for member in area.others() {
                 let (block, tray) = (receive(member), area.tray(member, me, trade));
                 tray.part(0..bytes(block).len()).drain(block, bytes(block).start);
