@@ -47,6 +47,14 @@ impl Connection {
         if len > limit || cost(len) > self.credit {
             return Eager::Unsuited;
         }
+        let key = Pattern::exactly(&envelope);
+        let suits_tray =
+            waiter.is_none() && self.link.shared().is_some_and(|sender| sender.prefers_tray(len));
+        // SAFETY: the caller's promise.
+        if suits_tray && unsafe { self.try_in_tray(key, envelope.note, &data) } {
+            self.credit -= cost(len);
+            return Eager::Sent;
+        }
         if len <= self.link.whole_limit() {
             let packet =
                 waiter.map_or(Packet::Eager(envelope), |send| Packet::Synchronous(envelope, send));
@@ -55,7 +63,6 @@ impl Connection {
                 return Eager::Blocked;
             }
         } else {
-            let key = Pattern::exactly(&envelope);
             // SAFETY: the caller's promise.
             if waiter.is_some() || !unsafe { self.try_in_parts(key, envelope.note, &data) } {
                 return Eager::Unsuited;
@@ -63,6 +70,21 @@ impl Connection {
         }
         self.credit -= cost(len);
         Eager::Sent
+    }
+
+    #[inline(never)]
+    unsafe fn try_in_tray(&mut self, key: Pattern, note: u32, data: &Buffer<'_>) -> bool {
+        let (envelope, len) = (key.envelope(note), data.len());
+        let chunk = self.link.whole_limit();
+        let header = |skip| match skip {
+            0 if len <= chunk => Packet::Eager(envelope).encode(),
+            0 => Packet::First(envelope, len as u32).encode(),
+            _ => Packet::More.encode(),
+        };
+        // SAFETY: the caller's promise.
+        self.link
+            .shared()
+            .is_some_and(|sender| unsafe { sender.try_hand_over(*data, chunk, header) })
     }
 
     /// Sends all parts or none, so that a receiver never waits for a sender that has moved on.

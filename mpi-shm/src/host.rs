@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use mpi_adi::{Result, Segment, SegmentId, Span};
 
 use crate::single_copy::{Direction, SingleCopy};
+use crate::tray::Rack;
 use crate::{Bell, HostMemory, Inbox, Sender, segment};
 
 /// A rank's way to the others on its host, which are numbered from zero.
@@ -18,6 +19,7 @@ pub struct Host {
     single_copy: SingleCopy,
     /// A bit for each lane whose inbox has been handed out.
     inboxes: AtomicU32,
+    rack: Arc<Rack>,
 }
 
 impl Host {
@@ -27,7 +29,7 @@ impl Host {
     /// If the place is taken.
     pub fn join(memory: Arc<HostMemory>, index: u16) -> Self {
         let single_copy = SingleCopy::new(&memory.desk(index).identity, memory.ranks());
-        Self { memory, index, single_copy, inboxes: AtomicU32::new(0) }
+        Self { memory, index, single_copy, inboxes: AtomicU32::new(0), rack: Arc::default() }
     }
 
     /// Lets descendants of `launcher`, and nobody else, attach to this process where the Yama
@@ -55,7 +57,7 @@ impl Host {
 
     /// A channel to a lane of `peer`. Make one for each: frames are in order only within it.
     pub fn sender(&self, lane: usize, peer: u16) -> Sender {
-        Sender::new(self.memory.clone(), self.index, lane, peer)
+        Sender::new(self.memory.clone(), self.rack.clone(), self.index, lane, peer)
     }
 
     /// The frames that come to a lane.
@@ -63,7 +65,7 @@ impl Host {
     /// # Panics
     /// If asked twice for one lane.
     pub fn inbox(&self, lane: usize) -> Inbox {
-        let inbox = Inbox::new(self.memory.clone(), lane, self.index);
+        let inbox = Inbox::new(self.memory.clone(), self.rack.clone(), lane, self.index);
         assert!(self.inboxes.fetch_or(1 << lane, Relaxed) & 1 << lane == 0, "a lane has one inbox");
         inbox
     }

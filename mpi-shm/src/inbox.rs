@@ -8,6 +8,7 @@ use crate::file::Mapping;
 use crate::layout::HostMemory;
 use crate::ring::{Consumer, Frame};
 use crate::sender::{MOVED, Sender};
+use crate::tray::{IN_TRAY, Rack, Trays};
 
 /// The most frames that one poll takes from a ring, so that no sender starves the others.
 const BATCH: usize = 64;
@@ -31,6 +32,8 @@ pub struct Inbox {
     private: Vec<Option<Box<Receiver>>>,
     /// The peers that have one.
     busy: Vec<u16>,
+    lane: usize,
+    rack: Arc<Rack>,
     memory: Arc<HostMemory>,
 }
 
@@ -39,15 +42,25 @@ pub struct Receiver {
     consumer: Consumer,
     peer: u16,
     memory: Arc<HostMemory>,
-    _mapping: Mapping,
+    trays: Arc<Trays>,
+    _mapping: Arc<Mapping>,
 }
 
 impl Receiver {
     /// Shows the next frame, if there is one, to `take`, and passes it if that gives a value.
     #[inline(always)]
     pub fn take<T>(&mut self, take: impl FnOnce(Frame<'_>) -> Option<T>) -> Option<T> {
-        let frame = self.consumer.peek()?;
-        let (len, taken) = (frame.payload.len(), take(frame)?);
+        let (mut frame, mut ticket) = (self.consumer.peek()?, None);
+        let len = frame.payload.len();
+        if frame.header.kind == IN_TRAY {
+            std::hint::cold_path();
+            let opened = self.trays.open(frame);
+            (frame, ticket) = (opened.0, Some(opened.1));
+        }
+        let taken = take(frame)?;
+        if let Some(ticket) = ticket {
+            self.trays.pass(ticket);
+        }
         if self.consumer.advance(len) {
             self.report();
         }
@@ -75,9 +88,9 @@ impl Receiver {
 }
 
 impl Inbox {
-    pub(crate) fn new(memory: Arc<HostMemory>, lane: usize, rank: u16) -> Self {
+    pub(crate) fn new(memory: Arc<HostMemory>, rack: Arc<Rack>, lane: usize, rank: u16) -> Self {
         let shared = Consumer::new(memory.shared_queue(lane, rank));
-        Self { shared, private: Vec::new(), busy: Vec::new(), memory }
+        Self { shared, private: Vec::new(), busy: Vec::new(), lane, rack, memory }
     }
 
     /// The ring through which all further frames of `peer` come, if it has one.
@@ -139,10 +152,11 @@ impl Inbox {
     fn poll_shared(&mut self, mut sink: impl FnMut(Frame<'_>) -> Flow) -> Result<()> {
         for _ in 0..4 * BATCH {
             let Some(frame) = self.shared.peek() else { break };
-            let (len, peer, offset) = (frame.payload.len(), frame.source, frame.header.words[0]);
+            let (len, peer, [offset, has_tray, _]) =
+                (frame.payload.len(), frame.source, frame.header.words);
             match frame.header.kind {
                 MOVED if offset == 0 => {}
-                MOVED => self.adopt(peer, offset)?,
+                MOVED => self.adopt(peer, offset, has_tray != 0)?,
                 _ if sink(frame) == Flow::Left => break,
                 _ => {}
             }
@@ -154,12 +168,16 @@ impl Inbox {
         Ok(())
     }
 
-    fn adopt(&mut self, peer: u16, offset: u64) -> Result<()> {
+    fn adopt(&mut self, peer: u16, offset: u64, has_tray: bool) -> Result<()> {
         let (ring, mapping) = self.memory.private_ring(offset)?;
         let (consumer, memory) = (Consumer::new(ring), self.memory.clone());
+        let trays = self.rack.get(self.lane, peer);
+        if has_tray {
+            trays.add_other(&mapping);
+        }
         self.private.resize_with(memory.ranks(), || None);
         self.private[usize::from(peer)] =
-            Some(Box::new(Receiver { consumer, peer, memory, _mapping: mapping }));
+            Some(Box::new(Receiver { consumer, peer, memory, trays, _mapping: mapping }));
         self.busy.push(peer);
         Ok(())
     }

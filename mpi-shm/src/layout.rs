@@ -16,6 +16,7 @@ use crate::bell::Bell;
 use crate::file::{GRAIN, Mapping, SparseFile};
 use crate::ring::{Control, Ring, Slot};
 use crate::single_copy::Identity;
+use crate::tray::TRAY;
 
 /// The longest payload of a frame.
 pub const MAX_PAYLOAD: usize = 32 << 10;
@@ -31,6 +32,9 @@ struct Shape {
 
 const SHARED: Shape = Shape { slots: 256, stage: 4 * MAX_PAYLOAD };
 const PRIVATE: Shape = Shape { slots: 512, stage: 32 * MAX_PAYLOAD };
+
+/// A private ring is followed by its control, and then by a tray.
+pub const TRAY_OFFSET: usize = (PRIVATE.bytes() + size_of::<Control>()).next_multiple_of(4096);
 
 impl Shape {
     const fn bytes(&self) -> usize {
@@ -138,13 +142,13 @@ impl HostMemory {
     pub(crate) fn allocate_private_ring(&self, lane: usize, rank: u16) -> Option<u64> {
         let more = |rings| (rings < PRIVATE_RINGS).then_some(rings + 1);
         self.desk(rank).private_rings[lane].fetch_update(Relaxed, Relaxed, more).ok()?;
-        Some(self.allocate(PRIVATE.bytes() + size_of::<Control>()))
+        Some(self.allocate(TRAY_OFFSET + TRAY))
     }
 
     /// Maps a private ring, which is valid while the mapping is.
-    pub(crate) fn private_ring(&self, offset: u64) -> Result<(Ring, Mapping)> {
-        let mapping = self.file.map(offset, PRIVATE.bytes() + size_of::<Control>())?.undumped();
+    pub(crate) fn private_ring(&self, offset: u64) -> Result<(Ring, Arc<Mapping>)> {
+        let mapping = self.file.map(offset, TRAY_OFFSET + TRAY)?.undumped();
         // SAFETY: the range was allocated for this ring.
-        Ok((unsafe { PRIVATE.ring(mapping.at(PRIVATE.bytes()), mapping.at(0)) }, mapping))
+        Ok((unsafe { PRIVATE.ring(mapping.at(PRIVATE.bytes()), mapping.at(0)) }, Arc::new(mapping)))
     }
 }

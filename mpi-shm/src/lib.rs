@@ -13,6 +13,7 @@ mod segment;
 mod sender;
 mod single_copy;
 mod sync;
+mod tray;
 mod yields;
 
 pub use bell::Bell;

@@ -247,6 +247,12 @@ impl Producer {
         Some(self.ring.reservation(at, staged, len))
     }
 
+    /// Whether the known room holds so many frames whose payloads ride in their slots.
+    #[inline(always)]
+    pub fn has_slots(&self, frames: usize) -> bool {
+        self.limit.slot.wrapping_sub(self.next.slot) as usize >= frames
+    }
+
     /// Whether the known room holds `len` bytes in frames of `chunk`.
     pub fn has_room(&self, len: usize, chunk: usize) -> bool {
         let frames = (0..len).step_by(chunk).map(|skip| chunk.min(len - skip));

@@ -2,25 +2,29 @@
 
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
+use std::slice;
 use std::sync::Arc;
 
-use mpi_adi::{Buffer, Header, copy};
+use mpi_adi::{Buffer, Distance, Header, copy};
 
 use crate::bell::Bell;
 use crate::file::Mapping;
 use crate::layout::{HostMemory, MAX_PAYLOAD};
 use crate::pace::{self, Pace};
 use crate::ring::{Consumer, INLINE, Producer, Reservation, SHORT, Signature};
-use mpi_adi::Distance;
+use crate::tray::{IN_TRAY, Rack, TRAY, Ticket, Trays};
 
 /// The kind of the last frame that a sender puts in the shared queue. Its first word is the offset
-/// of the private ring that holds the rest.
+/// of the private ring that holds the rest, and its second says whether that has a tray.
 pub const MOVED: u8 = 255;
 /// The frames after which a sender counts as busy.
 const BUSY: u32 = 16;
 /// Up to this length, a payload's lines are taken in advance. Beyond it, that costs more than
 /// streaming stores do where the reader is far, and gains nothing where it is near.
 const PREPARED: usize = 2 << 10;
+/// Below this length, lines that were taken in advance do as well as a tray. Where the reader is
+/// far, so do streaming stores.
+const TRAY_FROM: usize = 512;
 /// How many looks at a near ring take as long as one at a far ring.
 const FAR_LOOK: u32 = 48;
 
@@ -35,6 +39,8 @@ pub struct Sender {
     distance: Distance,
     pace: Pace,
     route: Route,
+    trays: Option<Arc<Trays>>,
+    rack: Arc<Rack>,
     lane: usize,
     peer: u16,
     memory: Arc<HostMemory>,
@@ -47,7 +53,7 @@ enum Route {
     /// The peer has all the private rings that it will poll.
     StaysShared,
     Private {
-        mapping: Mapping,
+        mapping: Arc<Mapping>,
         /// The long frames to go before the ring counts as one that will be used whole.
         until_populated: u32,
     },
@@ -57,7 +63,13 @@ enum Route {
 unsafe impl Send for Sender {}
 
 impl Sender {
-    pub(crate) fn new(memory: Arc<HostMemory>, source: u16, lane: usize, peer: u16) -> Self {
+    pub(crate) fn new(
+        memory: Arc<HostMemory>,
+        rack: Arc<Rack>,
+        source: u16,
+        lane: usize,
+        peer: u16,
+    ) -> Self {
         Self {
             producer: Producer::new(memory.shared_queue(lane, peer)),
             bell: NonNull::from(&memory.desk(peer).bell),
@@ -66,6 +78,8 @@ impl Sender {
             distance: Distance::default(),
             pace: Pace::default(),
             route: Route::Shared { frames: 0 },
+            trays: None,
+            rack,
             lane,
             peer,
             memory,
@@ -87,7 +101,7 @@ impl Sender {
     /// Sends a frame, unless there is no room now. The receiver rings our bell when it makes some.
     ///
     /// # Panics
-    /// If the payload is longer than [`MAX_PAYLOAD`], or the kind is 255.
+    /// If the payload is longer than [`MAX_PAYLOAD`], or the kind is above 253.
     pub fn try_send_bytes(&mut self, header: Header, payload: &[u8]) -> bool {
         // SAFETY: the buffer is a slice.
         unsafe { self.try_send(header, Buffer::of(payload), 0, payload.len()) }
@@ -106,7 +120,7 @@ impl Sender {
         skip: usize,
         len: usize,
     ) -> bool {
-        assert!(len <= MAX_PAYLOAD && header.kind != MOVED);
+        assert!(len <= MAX_PAYLOAD && header.kind < IN_TRAY);
         let Some(room) = self.producer.reserve(len).or_else(|| self.reserve_slowly(len)) else {
             return false;
         };
@@ -136,13 +150,55 @@ impl Sender {
         true
     }
 
+    /// Whether [`try_hand_over`](Self::try_hand_over) is the quicker way for `len` bytes.
+    #[inline(always)]
+    pub fn prefers_tray(&self, len: usize) -> bool {
+        (TRAY_FROM..=TRAY).contains(&len) && !self.is_far()
+    }
+
+    /// Sends all of `data` in frames of `chunk` by way of a tray, if one is at hand. `header` makes
+    /// the header of the frame that starts at a byte.
+    ///
+    /// # Safety
+    /// `data` must be readable.
+    #[inline(always)]
+    pub unsafe fn try_hand_over(
+        &mut self,
+        data: Buffer<'_>,
+        chunk: usize,
+        header: impl Fn(usize) -> Header,
+    ) -> bool {
+        let total = data.len();
+        if total == 0
+            || total > TRAY
+            || !self.producer.has_slots(if total <= chunk { 1 } else { total.div_ceil(chunk) })
+        {
+            return false;
+        }
+        let Some((tray, start)) = self.trays.as_deref().and_then(Trays::pick) else { return false };
+        let mut skip = 0;
+        while skip < total {
+            let (len, header) = (chunk.min(total - skip), header(skip));
+            let (offset, is_last) = (skip as u32, (skip + len == total).into());
+            let ticket = Ticket { offset, len: len as u32, kind: header.kind, tray, is_last };
+            // SAFETY: the caller's promise; we hold the tray, and the data fits.
+            unsafe { data.pack(skip, slice::from_raw_parts_mut(start.add(skip).cast(), len)) };
+            let room = self.producer.reserve(size_of::<Ticket>()).expect("there were slots");
+            self.publish(room, Header { kind: IN_TRAY, ..header }, len, |out| {
+                out.write_copy_of_slice(bytemuck::bytes_of(&ticket));
+            });
+            skip += len;
+        }
+        true
+    }
+
     /// Sends a frame of a few bytes, if that takes no call.
     ///
     /// # Safety
     /// `len` bytes at `bytes` must be readable.
     #[inline(always)]
     pub unsafe fn try_send_inline(&mut self, header: Header, bytes: *const u8, len: usize) -> bool {
-        if len > INLINE || header.kind == MOVED {
+        if len > INLINE || header.kind >= IN_TRAY {
             return false;
         }
         let Some(room) = self.producer.reserve(len) else { return false };
@@ -241,7 +297,9 @@ impl Sender {
         let mut header = Header { kind: MOVED, words: [0; 3] };
         self.route = Route::StaysShared;
         if let Some((offset, (ring, mapping))) = mapped {
-            header.words[0] = offset;
+            self.trays =
+                Some(self.rack.get(self.lane, self.peer)).filter(|trays| trays.add_own(&mapping));
+            header.words = [offset, self.trays.is_some().into(), 0];
             (self.producer, self.route) =
                 (Producer::new(ring), Route::Private { mapping, until_populated: BUSY });
         }

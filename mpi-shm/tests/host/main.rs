@@ -2,8 +2,8 @@
 
 mod model;
 
-use mpi_adi::{ErrorClass, Span};
-use mpi_shm::{Host, HostMemory};
+use mpi_adi::{Buffer, ErrorClass, Header, Span};
+use mpi_shm::{Flow, Frame, Host, HostMemory, Inbox, Sender};
 use proptest::prelude::*;
 
 fn hosts(ranks: u16) -> Vec<Host> {
@@ -21,6 +21,40 @@ proptest! {
     #[test]
     fn channels_behave_as_queues(script in prop::collection::vec(any::<u8>(), 4500)) {
         model::check(&script);
+    }
+}
+
+#[test]
+fn trays_change_hands_with_their_messages() {
+    let hosts = hosts(2);
+    let mut ends = [0, 1].map(|me| (hosts[me].sender(0, 1 - me as u16), hosts[me].inbox(0)));
+    let drain = |inbox: &mut Inbox| {
+        let mut bytes = Vec::<u8>::new();
+        let mut sink = |frame: Frame<'_>| {
+            assert_eq!(frame.header.kind, 7);
+            bytes.extend(frame.payload);
+            Flow::Taken
+        };
+        (0..2).for_each(|_| inbox.poll(&mut sink).unwrap());
+        bytes
+    };
+    let header = |_| Header { kind: 7, words: [0; 3] };
+    let hand_over = |sender: &mut Sender, bytes: &[u8]| {
+        // SAFETY: it is a slice.
+        unsafe { sender.try_hand_over(Buffer::of(bytes), 1000, header) }
+    };
+    assert!(!hand_over(&mut ends[0].0, &[1]), "trays come with private rings");
+    for (sender, _) in &mut ends {
+        (0..20).for_each(|_| assert!(sender.try_send_bytes(header(0), &[])));
+    }
+    let mut held = [1, 1];
+    for (number, from) in [0, 1, 1, 1, 0, 0, 0, 1, 0, 1].into_iter().enumerate() {
+        let message: Vec<u8> = (0..777 * (number + 1)).map(|at| (at + number) as u8).collect();
+        let went = hand_over(&mut ends[from].0, &message);
+        assert_eq!(went, held[from] > 0);
+        assert_eq!(drain(&mut ends[1 - from].1), if went { message } else { vec![] });
+        (held[from], held[1 - from]) =
+            (held[from] - i32::from(went), held[1 - from] + i32::from(went));
     }
 }
 
