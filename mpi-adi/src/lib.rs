@@ -13,6 +13,7 @@ mod netmod;
 mod other_jobs;
 mod pause;
 mod pmi;
+mod room;
 mod setting;
 mod signals;
 
@@ -31,5 +32,6 @@ pub use mpi_pmi::Secret;
 pub use netmod::{Contact, Directory, Event, Grant, Netmod, ProcessName, Reach};
 pub use other_jobs::{Card, OtherJobs};
 pub use pause::Pausable;
+pub use room::room_for;
 pub use setting::{Declaration, Setting, SettingValue, Settings};
 pub use signals::without_signals;

@@ -1,6 +1,6 @@
 //! The life of a buffered message, from its reservation to the end of its send.
 
-use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -216,7 +216,8 @@ impl<'buf, T> Arena<'buf, T> {
             None => {}
         }
         // SAFETY: the layout is not empty.
-        let start = layout(len).and_then(|layout| NonNull::new(unsafe { alloc_zeroed(layout) }));
+        let start =
+            layout(len).and_then(|layout| NonNull::new(unsafe { System.alloc_zeroed(layout) }));
         let bytes = NonNull::slice_from_raw_parts(start.ok_or(Error::OutOfMemory(len))?, len);
         Ok(Segment { bytes, born: self.now, offset: None })
     }
@@ -255,7 +256,7 @@ impl<'buf, T> Arena<'buf, T> {
         match segment.offset {
             Some(offset) => self.available.give(offset..offset + layout.size()),
             // SAFETY: `make_room` allocated it so, and its `Pending` is gone.
-            None => unsafe { dealloc(segment.bytes.cast().as_ptr(), layout) },
+            None => unsafe { System.dealloc(segment.bytes.cast().as_ptr(), layout) },
         }
     }
 

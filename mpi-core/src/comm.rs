@@ -216,21 +216,27 @@ impl<D: Device> Comm<D> {
     /// collective could not see. Call it before the last clone is dropped.
     #[inline]
     pub fn close(&self) -> Result<()> {
-        self.send_buffer().close(self.device());
-        if Arc::strong_count(&self.0) == 1 {
-            self.drop_unreceived();
-        }
-        mpi_coll::Team::audit(self)
+        self.close_and_count().map(drop)
     }
 
-    /// Messages that nobody can receive any more would hold their memory and credit for ever.
+    /// As [`close`](Self::close), and says how many messages nobody can receive any more.
     #[inline]
-    fn drop_unreceived(&self) {
-        let device = self.device();
+    pub fn close_and_count(&self) -> Result<usize> {
+        self.send_buffer().close(self.device());
+        let dropped = if Arc::strong_count(&self.0) == 1 { self.drop_unreceived() } else { 0 };
+        mpi_coll::Team::audit(self).map(|()| dropped)
+    }
+
+    /// Such messages would hold their memory and credit for ever.
+    #[inline]
+    fn drop_unreceived(&self) -> usize {
+        let (device, mut dropped) = (self.device(), 0);
         while let Some((claim, _)) = device.claim(Pattern::new(self.context(), None, None)) {
             // SAFETY: the buffer has no bytes.
             device.release(unsafe { device.start_receive_claimed(claim, Buffer::EMPTY) });
+            dropped += 1;
         }
+        dropped
     }
 
     /// The number under which a language binding keeps its attributes and error handler.

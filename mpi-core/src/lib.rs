@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod algebra;
+pub mod check;
 mod codes;
 mod collective;
 mod comm;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::thread::{self, ThreadId};
+use std::thread::{self, Thread};
 
 use mpi_adi::{Bootstrap, Device, Rank, Result, Settings};
 use mpi_coll::Team;
@@ -57,7 +57,8 @@ pub struct Process<D: Device> {
     world: Comm<D>,
     self_: Comm<D>,
     thread_level: ThreadLevel,
-    main_thread: ThreadId,
+    /// Not just its id: Valgrind takes a handle that only the thread holds for a leak.
+    main_thread: Thread,
 }
 
 impl<D: Device> Process<D> {
@@ -93,7 +94,7 @@ impl<D: Device> Process<D> {
             world: predefined("MPI_COMM_WORLD", Lease::WORLD, everyone, Rank(me.0)),
             self_: predefined("MPI_COMM_SELF", Lease::SELF, Group::consecutive(me, 1), Rank(0)),
             thread_level,
-            main_thread: thread::current().id(),
+            main_thread: thread::current(),
         })
     }
 
@@ -132,7 +133,7 @@ impl<D: Device> Process<D> {
 
     /// Whether the caller is the thread that started it.
     pub fn is_main_thread(&self) -> bool {
-        thread::current().id() == self.main_thread
+        thread::current().id() == self.main_thread.id()
     }
 
     /// Ends the whole job with this exit status, after showing `message` to the user.

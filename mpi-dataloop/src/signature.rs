@@ -34,6 +34,12 @@ impl Signature {
         self == other || self == Self::UNTYPED || other == Self::UNTYPED
     }
 
+    /// The one basic type of a sequence that has only one.
+    pub fn element(self) -> Option<Predefined> {
+        let basic = Predefined::ALL.get(usize::from(self.0 as u8).wrapping_sub(1));
+        basic.copied().filter(|_| self.0 < Self::MIXED)
+    }
+
     /// The form to send to another process that runs this version of the crate.
     pub const fn to_bits(self) -> u64 {
         self.0
@@ -47,11 +53,10 @@ impl Signature {
 
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let basic = Predefined::ALL.get(usize::from(self.0 as u8).wrapping_sub(1));
-        match (*self, basic) {
+        match (*self, self.element()) {
             (Self::EMPTY, _) => f.write_str("no data"),
             (Self::UNTYPED, _) => f.write_str("untyped bytes"),
-            (_, Some(basic)) if self.0 < Self::MIXED => {
+            (_, Some(basic)) => {
                 write!(f, "{} x {}", self.0 >> 8, basic.name())
             }
             _ => write!(f, "mixed types with signature {:016x}", self.0),

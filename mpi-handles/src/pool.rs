@@ -124,6 +124,13 @@ impl<T> Pool<T> {
         self.slots.find_direct(handle).map(|slot| unsafe { slot.value().as_ref() })
     }
 
+    /// Keeps [`get_direct`](Self::get_direct) from finding an object that has a handle now, which
+    /// sends a fast path the general way at no cost to it. All else still finds the object.
+    pub fn veil(&self, handle: Handle) {
+        let _lock = self.vacancies.lock();
+        self.slots.find_direct(handle).into_iter().for_each(Slot::veil);
+    }
+
     /// Borrows the object of a pool that nobody else is using.
     #[inline]
     pub fn get_mut(&mut self, handle: Handle) -> Result<&mut T, Error> {

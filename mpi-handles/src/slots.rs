@@ -1,6 +1,6 @@
 //! The memory of a pool: numbered slots that never move.
 
-use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
@@ -91,6 +91,11 @@ impl<T> Slot<T> {
         self.tag.store(self.name.get(), Release);
     }
 
+    /// Leaves it to the slow look-up. The tag leads to the next slot, and so matches no handle here.
+    pub fn veil(&self) {
+        self.tag.store(self.name.get() ^ 1, Release);
+    }
+
     /// Makes look-ups fail.
     #[inline]
     pub fn hide(&self) {
@@ -144,6 +149,10 @@ impl<T> Slots<T> {
 
     #[cold]
     fn find_indirect(&self, handle: Handle) -> Option<&Slot<T>> {
+        let direct = &self.direct[(handle.index() % DIRECT) as usize];
+        if direct.answers_to(Handle::from_raw(handle.raw() ^ 1)) {
+            return Some(direct);
+        }
         let slot = self.indirect(handle.index())?;
         (handle.storage() == Storage::Indirect && slot.answers_to(handle)).then_some(slot)
     }
@@ -171,7 +180,7 @@ impl<T> Slots<T> {
         let block = self.blocks.get(order)?;
         if block.load(Relaxed).is_null() {
             // SAFETY: a slot's size is not zero.
-            block.store(unsafe { alloc_zeroed(Self::layout(order)?) }.cast(), Release);
+            block.store(unsafe { System.alloc_zeroed(Self::layout(order)?) }.cast(), Release);
         }
         self.indirect(number)
     }
@@ -188,7 +197,7 @@ impl<T> Drop for Slots<T> {
                 (NonNull::new(*block.get_mut()), Self::layout(order))
             {
                 // SAFETY: `provide` allocated the block with this layout.
-                unsafe { dealloc(block.as_ptr().cast(), layout) };
+                unsafe { System.dealloc(block.as_ptr().cast(), layout) };
             }
         }
     }

@@ -78,10 +78,8 @@ impl Access {
         if !self.representation.converts() || len == 0 {
             return Ok(None);
         }
-        let mut bytes = Vec::new();
-        bytes
-            .try_reserve_exact(len)
-            .map_err(|_| error!(NoMem, "no room to convert {len} bytes"))?;
+        let mut bytes = mpi_adi::room_for(len)
+            .ok_or_else(|| error!(NoMem, "no room to convert {len} bytes"))?;
         bytes.resize(len, 0);
         if self.transfer.direction == Direction::Write {
             // SAFETY: the caller vouches for the items.

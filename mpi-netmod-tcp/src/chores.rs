@@ -1,7 +1,7 @@
 //! The descriptors and the timer that say when the netmod has something to do.
 
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use mpi_adi::Endpoint;
@@ -56,11 +56,24 @@ pub struct Chores {
 }
 
 fn each_ready(set: &OwnedFd, mut visit: impl FnMut(u64)) {
-    let mut room = [MaybeUninit::uninit(); 64];
-    // Without a wait it cannot be interrupted, and the arguments are valid.
-    if let Ok((events, _)) = epoll::wait(set, &mut room, Some(&AT_ONCE)) {
-        events.iter().for_each(|event| visit({ event.data }.u64()));
-    }
+    let mut room = [const { MaybeUninit::<epoll::Event>::uninit() }; 64];
+    let (set, at_once, no_mask) = (set.as_raw_fd() as libc::c_long, 0usize, 0usize);
+    // SAFETY: there is room for so many events. rustix leaves the last argument undefined, which
+    // Valgrind reports. Without a wait the call cannot be interrupted.
+    let count = unsafe {
+        libc::syscall(
+            libc::SYS_epoll_pwait,
+            set,
+            room.as_mut_ptr(),
+            room.len(),
+            at_once,
+            no_mask,
+            0usize,
+        )
+    };
+    // SAFETY: the kernel has written that many.
+    let events = unsafe { room[..count.max(0) as usize].assume_init_ref() };
+    events.iter().for_each(|event| visit({ event.data }.u64()));
 }
 
 impl Chores {

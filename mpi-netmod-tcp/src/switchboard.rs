@@ -1,13 +1,12 @@
 //! Makes connections: listens, dials, and takes each call through the handshake.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytemuck::{bytes_of, pod_read_unaligned};
 use mpi_adi::{Contact, Directory, Endpoint, ProcessName, Reach, Secret};
-use rustc_hash::FxHashMap;
 use rustix::io::{Errno, Result};
 use rustix::rand::{GetRandomFlags, getrandom};
 use slab::Slab;
@@ -90,7 +89,7 @@ pub struct Switchboard {
     timeout: Duration,
     listeners: Vec<(Socket, Reach, u16)>,
     calls: Slab<Call>,
-    dials: FxHashMap<Endpoint, Dial>,
+    dials: BTreeMap<Endpoint, Dial>,
     pub outcomes: Vec<Outcome>,
     chores: Arc<Chores>,
 }

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 
-/// A rank's ear on an `eventfd` that the launcher writes to when it wants every rank's
+/// A rank's ear on an `eventfd`, or a two-way pipe, that the launcher writes to when it wants every rank's
 /// [status](crate::Client::report_status).
 ///
 /// All ranks of a host share the one descriptor. Nobody reads it, and each hears every write.
@@ -19,6 +19,15 @@ impl Inquiries {
 
     /// Listens to a copy of an inherited descriptor. An earlier inquiry counts as a new one.
     pub fn open(bell: RawFd) -> io::Result<Self> {
+        // A wrapper may have closed it, and the number may by now be one of the program's files.
+        let file = std::fs::read_link(format!("/proc/self/fd/{bell}"))?.into_os_string();
+        let is_bell =
+            file == "anon_inode:[eventfd]" || file.as_encoded_bytes().starts_with(b"pipe:");
+        // SAFETY: the call takes no pointer.
+        if !is_bell || unsafe { libc::fcntl(bell, libc::F_GETFL) } & libc::O_ACCMODE != libc::O_RDWR
+        {
+            return Err(ErrorKind::InvalidInput.into());
+        }
         // SAFETY: a descriptor that a call has just returned belongs to nobody else.
         let own = |fd| checked(fd).map(|fd| unsafe { OwnedFd::from_raw_fd(fd) });
         // SAFETY: neither call takes a pointer.
@@ -44,7 +53,7 @@ impl Inquiries {
 
     /// Ends the present wait and all later ones, in this rank alone.
     pub fn stop(&self) -> io::Result<()> {
-        // An `eventfd` always has room for a write.
+        // The bell always has room for a write.
         self.control(libc::EPOLL_CTL_MOD, libc::EPOLLOUT, 1)
     }
 

@@ -214,6 +214,12 @@ impl<D: Device> Window<D> {
 
 impl<D: Device> Drop for Window<D> {
     fn drop(&mut self) {
-        let _state = self.registry.0.lock().remove(&self.state.context);
+        let mut windows = self.registry.0.lock();
+        let _state = windows.remove(&self.state.context);
+        // Valgrind would take a table that is left at the exit for a leak.
+        if windows.is_empty() {
+            windows.shrink_to_fit();
+        }
+        drop(windows);
     }
 }

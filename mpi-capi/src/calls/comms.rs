@@ -5,7 +5,7 @@ use std::path::Path;
 
 use mpi_adi::{Device, ErrorClass, Rank, Result, Tag, error};
 use mpi_core::request::Request;
-use mpi_core::{Group, Info, Likeness, Resource, Sharing};
+use mpi_core::{Group, Info, Likeness, Resource, Sharing, ThreadLevel};
 
 use super::attributes::{clear_attributes, copy_attributes};
 use super::errors::comm_handler;
@@ -224,22 +224,39 @@ fn require_freeable(comm: abi::Comm) -> Result<()> {
 
 #[inline(always)]
 pub fn comm_free(comm: &mut abi::Comm) -> Result<()> {
-    end(comm, mpi_core::Comm::close)
+    end(comm, mpi_core::Comm::close_and_count)
 }
 
 pub fn comm_disconnect(comm: &mut abi::Comm) -> Result<()> {
-    end(comm, mpi_core::Comm::disconnect)
+    end(comm, |comm| comm.disconnect().map(|()| 0))
 }
 
+/// `close` gives the number of messages that it has dropped.
 #[inline(always)]
-fn end(comm: &mut abi::Comm, close: impl FnOnce(&crate::state::Comm) -> Result<()>) -> Result<()> {
+fn end(comm: &mut abi::Comm, close: impl FnOnce(&Comm) -> Result<usize>) -> Result<()> {
     require_freeable(*comm)?;
     clear_attributes(*comm)?;
-    close(edge::comm(*comm)?)?;
-    if let Some(mut freed) = edge::remove(&COMMS, comm, ErrorClass::Comm)? {
-        crate::state::retire(freed.context(), freed.errhandler.take());
+    let dropped = close(edge::comm(*comm)?)?;
+    let Some(mut freed) = edge::remove(&COMMS, comm, ErrorClass::Comm)? else { return Ok(()) };
+    let handler = freed.errhandler.take();
+    let is_heard = dropped > 0 && hears_of_unreceived(&handler);
+    state::retire(freed.context(), handler);
+    if is_heard {
+        let error = error!(
+            Other,
+            "the communicator is freed, and {dropped} of its messages were never received"
+        );
+        return Err(edge::raise_in(freed.context(), error));
     }
     Ok(())
+}
+
+/// Programs get away with unreceived messages on other libraries, and on MPICH if they are threaded.
+#[cold]
+fn hears_of_unreceived(handler: &Handler) -> bool {
+    let is_threaded =
+        state::world().is_none_or(|world| world.thread_level == ThreadLevel::Multiple);
+    state::is_checked() || matches!(handler, Handler::Return) && !is_threaded
 }
 
 pub fn comm_set_name(comm: &CommObject, comm_name: &CStr) -> Result<()> {

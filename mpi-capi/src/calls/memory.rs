@@ -1,7 +1,7 @@
 //! Memory for buffers and windows.
 
 use core::ffi::c_void;
-use std::alloc::{self, Layout};
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -52,7 +52,7 @@ pub fn alloc_mem(size: isize, info: Info, baseptr: Slot<*mut c_void>) -> Result<
     let refused = || error!(NoMem, "there are no {size} bytes to be had");
     let layout = Layout::from_size_align(size.max(1), alignment).map_err(|_| refused())?;
     // SAFETY: the size is not zero.
-    let base = unsafe { alloc::alloc(layout) };
+    let base = unsafe { System.alloc(layout) };
     if base.is_null() {
         return Err(refused());
     }
@@ -66,7 +66,7 @@ pub fn free_mem(base: *mut c_void) -> Result<()> {
     let mut blocks = blocks();
     if let Some(layout) = blocks.private.remove(&base.addr()) {
         // SAFETY: `alloc_mem` made the block with this layout, and it has not been freed.
-        unsafe { alloc::dealloc(base.cast(), layout) };
+        unsafe { System.dealloc(base.cast(), layout) };
     } else if blocks.shared.remove(&base.addr()).is_none() && !base.is_null() {
         return Err(error!(Base, "{base:p} is not a block from MPI_Alloc_mem"));
     }

@@ -22,6 +22,8 @@ pub const RECEIVE: Names = Names { buffer: "recvbuf", count: "recvcount", dataty
 pub trait Side {
     fn address(&self) -> *const c_void;
 
+    fn types(&self) -> Types;
+
     /// Checks them as `peers` blocks.
     fn blocks(&self, peers: usize, names: &Names) -> Result<Blocks>;
 
@@ -60,6 +62,11 @@ pub fn even_blocks(
 }
 
 impl Side for Even {
+    #[inline(always)]
+    fn types(&self) -> Types {
+        Types::One(self.2)
+    }
+
     #[inline(always)]
     fn address(&self) -> *const c_void {
         self.0
@@ -109,6 +116,18 @@ pub enum Types {
     Each(*const abi::Datatype),
 }
 
+impl Types {
+    /// The datatype of a block that has been found to have data.
+    pub fn of_block(self, peer: usize) -> Option<&'static mpi_dataloop::Datatype> {
+        let handle = match self {
+            Self::One(handle) => handle,
+            // SAFETY: the program promises a datatype for each peer.
+            Self::Each(list) => unsafe { slice(list, peer + 1) }.ok()?[peer],
+        };
+        super::datatype(handle).ok()
+    }
+}
+
 impl From<abi::Datatype> for Types {
     fn from(datatype: abi::Datatype) -> Self {
         Self::One(datatype)
@@ -139,6 +158,10 @@ pub fn uneven(
 }
 
 impl Side for Uneven {
+    fn types(&self) -> Types {
+        self.types
+    }
+
     fn address(&self) -> *const c_void {
         self.address
     }

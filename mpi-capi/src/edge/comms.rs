@@ -38,6 +38,7 @@ pub fn new_comm(comm: impl Into<Option<Comm>>, parent: &CommObject) -> Result<ab
 
 pub fn register_comm(comm: Comm, errhandler: Handler) -> Result<abi::Comm> {
     let handle: abi::Comm = insert(&COMMS, CommObject::new(comm, errhandler))?;
+    state::veil_if_checked(handle.pooled());
     self::comm(handle)?.set_handle(handle.bits());
     Ok(handle)
 }

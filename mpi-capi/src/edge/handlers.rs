@@ -78,7 +78,10 @@ fn handle(subject: Subject, code: c_int, status: c_int, message: &dyn Display) -
     state::counters::ERRORS.fetch_add(1, Relaxed);
     match handler {
         Handler::Default | Handler::Fatal | Handler::Abort => {
-            state::abort(status, &message.to_string())
+            let place =
+                state::is_checked().then(|| state::call_site().1).filter(|it| !it.is_empty());
+            let place = place.map_or(String::new(), |place| format!(" at {place}"));
+            state::abort(status, &format!("{message}{place}"))
         }
         Handler::Return => code,
         Handler::User(function) => invoke(*function, object, code),

@@ -36,6 +36,7 @@ fn missing<T, H: Opaque>(pool: &Pool<T>, handle: H, class: ErrorClass) -> Error 
 
 /// A handle for a new object.
 pub fn insert<T, H: Opaque>(pool: &Pool<T>, object: T) -> Result<H> {
+    state::require_memory()?;
     pool.insert(object).map(H::from_pooled).map_err(|cause| error!(NoMem, "{cause}"))
 }
 

@@ -30,7 +30,7 @@ unsafe extern "C" fn PMPI_Send(
                 let comm = edge::comm(comm).argument("comm")?;
                 let count = edge::count(count).argument("count")?;
                 let datatype = edge::counted(datatype, &count).argument("datatype")?;
-                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let buf = edge::data(buf, count, datatype).argument("buf")?;
                 let dest = edge::destination(dest, &comm).argument("dest")?;
                 let tag = edge::tag(tag).argument("tag")?;
                 chapter::send(buf, dest, tag, comm)
@@ -69,7 +69,7 @@ unsafe extern "C" fn PMPI_Send_c(
                 let comm = edge::comm(comm).argument("comm")?;
                 let count = edge::count(count).argument("count")?;
                 let datatype = edge::counted(datatype, &count).argument("datatype")?;
-                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let buf = edge::data(buf, count, datatype).argument("buf")?;
                 let dest = edge::destination(dest, &comm).argument("dest")?;
                 let tag = edge::tag(tag).argument("tag")?;
                 chapter::send(buf, dest, tag, comm)
@@ -108,7 +108,7 @@ unsafe extern "C" fn PMPI_Ssend(
                 let comm = edge::comm(comm).argument("comm")?;
                 let count = edge::count(count).argument("count")?;
                 let datatype = edge::counted(datatype, &count).argument("datatype")?;
-                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let buf = edge::data(buf, count, datatype).argument("buf")?;
                 let dest = edge::destination(dest, &comm).argument("dest")?;
                 let tag = edge::tag(tag).argument("tag")?;
                 chapter::ssend(buf, dest, tag, comm)
@@ -147,7 +147,7 @@ unsafe extern "C" fn PMPI_Ssend_c(
                 let comm = edge::comm(comm).argument("comm")?;
                 let count = edge::count(count).argument("count")?;
                 let datatype = edge::counted(datatype, &count).argument("datatype")?;
-                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let buf = edge::data(buf, count, datatype).argument("buf")?;
                 let dest = edge::destination(dest, &comm).argument("dest")?;
                 let tag = edge::tag(tag).argument("tag")?;
                 chapter::ssend(buf, dest, tag, comm)
@@ -186,7 +186,7 @@ unsafe extern "C" fn PMPI_Bsend(
                 let comm = edge::comm(comm).argument("comm")?;
                 let count = edge::count(count).argument("count")?;
                 let datatype = edge::counted(datatype, &count).argument("datatype")?;
-                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let buf = edge::data(buf, count, datatype).argument("buf")?;
                 let dest = edge::destination(dest, &comm).argument("dest")?;
                 let tag = edge::tag(tag).argument("tag")?;
                 chapter::bsend(buf, dest, tag, comm)
@@ -225,7 +225,7 @@ unsafe extern "C" fn PMPI_Bsend_c(
                 let comm = edge::comm(comm).argument("comm")?;
                 let count = edge::count(count).argument("count")?;
                 let datatype = edge::counted(datatype, &count).argument("datatype")?;
-                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let buf = edge::data(buf, count, datatype).argument("buf")?;
                 let dest = edge::destination(dest, &comm).argument("dest")?;
                 let tag = edge::tag(tag).argument("tag")?;
                 chapter::bsend(buf, dest, tag, comm)
@@ -254,7 +254,7 @@ unsafe extern "C" fn PMPI_Rsend(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
             chapter::send(buf, dest, tag, comm)
@@ -278,7 +278,7 @@ unsafe extern "C" fn PMPI_Rsend_c(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
             chapter::send(buf, dest, tag, comm)
@@ -314,7 +314,7 @@ unsafe extern "C" fn PMPI_Recv(
                 let comm = edge::comm(comm).argument("comm")?;
                 let count = edge::count(count).argument("count")?;
                 let datatype = edge::counted(datatype, &count).argument("datatype")?;
-                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let buf = edge::data(buf, count, datatype).argument("buf")?;
                 let source = edge::source(source, &comm).argument("source")?;
                 let tag = edge::any_tag(tag).argument("tag")?;
                 let status = edge::status_out(status).argument("status")?;
@@ -356,7 +356,7 @@ unsafe extern "C" fn PMPI_Recv_c(
                 let comm = edge::comm(comm).argument("comm")?;
                 let count = edge::count(count).argument("count")?;
                 let datatype = edge::counted(datatype, &count).argument("datatype")?;
-                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let buf = edge::data(buf, count, datatype).argument("buf")?;
                 let source = edge::source(source, &comm).argument("source")?;
                 let tag = edge::any_tag(tag).argument("tag")?;
                 let status = edge::status_out(status).argument("status")?;
@@ -398,7 +398,7 @@ unsafe extern "C" fn PMPI_Isend(
                 let comm = edge::comm(comm).argument("comm")?;
                 let count = edge::count(count).argument("count")?;
                 let datatype = edge::counted(datatype, &count).argument("datatype")?;
-                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let buf = edge::data(buf, count, datatype).argument("buf")?;
                 let dest = edge::destination(dest, &comm).argument("dest")?;
                 let tag = edge::tag(tag).argument("tag")?;
                 let request = edge::result(request).argument("request")?;
@@ -442,7 +442,7 @@ unsafe extern "C" fn PMPI_Isend_c(
                 let comm = edge::comm(comm).argument("comm")?;
                 let count = edge::count(count).argument("count")?;
                 let datatype = edge::counted(datatype, &count).argument("datatype")?;
-                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let buf = edge::data(buf, count, datatype).argument("buf")?;
                 let dest = edge::destination(dest, &comm).argument("dest")?;
                 let tag = edge::tag(tag).argument("tag")?;
                 let request = edge::result(request).argument("request")?;
@@ -475,7 +475,7 @@ unsafe extern "C" fn PMPI_Issend(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
             let request = edge::result(request).argument("request")?;
@@ -503,7 +503,7 @@ unsafe extern "C" fn PMPI_Issend_c(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
             let request = edge::result(request).argument("request")?;
@@ -531,7 +531,7 @@ unsafe extern "C" fn PMPI_Ibsend(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
             let request = edge::result(request).argument("request")?;
@@ -559,7 +559,7 @@ unsafe extern "C" fn PMPI_Ibsend_c(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
             let request = edge::result(request).argument("request")?;
@@ -587,7 +587,7 @@ unsafe extern "C" fn PMPI_Irsend(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
             let request = edge::result(request).argument("request")?;
@@ -615,7 +615,7 @@ unsafe extern "C" fn PMPI_Irsend_c(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
             let request = edge::result(request).argument("request")?;
@@ -654,7 +654,7 @@ unsafe extern "C" fn PMPI_Irecv(
                 let comm = edge::comm(comm).argument("comm")?;
                 let count = edge::count(count).argument("count")?;
                 let datatype = edge::counted(datatype, &count).argument("datatype")?;
-                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let buf = edge::data(buf, count, datatype).argument("buf")?;
                 let source = edge::source(source, &comm).argument("source")?;
                 let tag = edge::any_tag(tag).argument("tag")?;
                 let request = edge::result(request).argument("request")?;
@@ -698,7 +698,7 @@ unsafe extern "C" fn PMPI_Irecv_c(
                 let comm = edge::comm(comm).argument("comm")?;
                 let count = edge::count(count).argument("count")?;
                 let datatype = edge::counted(datatype, &count).argument("datatype")?;
-                let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+                let buf = edge::data(buf, count, datatype).argument("buf")?;
                 let source = edge::source(source, &comm).argument("source")?;
                 let tag = edge::any_tag(tag).argument("tag")?;
                 let request = edge::result(request).argument("request")?;
@@ -731,7 +731,7 @@ unsafe extern "C" fn PMPI_Send_init(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
             let request = edge::result(request).argument("request")?;
@@ -759,7 +759,7 @@ unsafe extern "C" fn PMPI_Send_init_c(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
             let request = edge::result(request).argument("request")?;
@@ -787,7 +787,7 @@ unsafe extern "C" fn PMPI_Ssend_init(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
             let request = edge::result(request).argument("request")?;
@@ -815,7 +815,7 @@ unsafe extern "C" fn PMPI_Ssend_init_c(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
             let request = edge::result(request).argument("request")?;
@@ -843,7 +843,7 @@ unsafe extern "C" fn PMPI_Bsend_init(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
             let request = edge::result(request).argument("request")?;
@@ -871,7 +871,7 @@ unsafe extern "C" fn PMPI_Bsend_init_c(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
             let request = edge::result(request).argument("request")?;
@@ -899,7 +899,7 @@ unsafe extern "C" fn PMPI_Rsend_init(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
             let request = edge::result(request).argument("request")?;
@@ -927,7 +927,7 @@ unsafe extern "C" fn PMPI_Rsend_init_c(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let tag = edge::tag(tag).argument("tag")?;
             let request = edge::result(request).argument("request")?;
@@ -955,7 +955,7 @@ unsafe extern "C" fn PMPI_Recv_init(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let source = edge::source(source, &comm).argument("source")?;
             let tag = edge::any_tag(tag).argument("tag")?;
             let request = edge::result(request).argument("request")?;
@@ -983,7 +983,7 @@ unsafe extern "C" fn PMPI_Recv_init_c(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let source = edge::source(source, &comm).argument("source")?;
             let tag = edge::any_tag(tag).argument("tag")?;
             let request = edge::result(request).argument("request")?;
@@ -1032,13 +1032,13 @@ unsafe extern "C" fn PMPI_Sendrecv(
                 let comm = edge::comm(comm).argument("comm")?;
                 let sendcount = edge::count(sendcount).argument("sendcount")?;
                 let sendtype = edge::counted(sendtype, &sendcount).argument("sendtype")?;
-                let sendbuf = edge::buffer(sendbuf, sendcount, sendtype)
+                let sendbuf = edge::data(sendbuf, sendcount, sendtype)
                     .argument("sendbuf")?;
                 let dest = edge::destination(dest, &comm).argument("dest")?;
                 let sendtag = edge::tag(sendtag).argument("sendtag")?;
                 let recvcount = edge::count(recvcount).argument("recvcount")?;
                 let recvtype = edge::counted(recvtype, &recvcount).argument("recvtype")?;
-                let recvbuf = edge::buffer(recvbuf, recvcount, recvtype)
+                let recvbuf = edge::data(recvbuf, recvcount, recvtype)
                     .argument("recvbuf")?;
                 let source = edge::source(source, &comm).argument("source")?;
                 let recvtag = edge::any_tag(recvtag).argument("recvtag")?;
@@ -1128,13 +1128,13 @@ unsafe extern "C" fn PMPI_Sendrecv_c(
                 let comm = edge::comm(comm).argument("comm")?;
                 let sendcount = edge::count(sendcount).argument("sendcount")?;
                 let sendtype = edge::counted(sendtype, &sendcount).argument("sendtype")?;
-                let sendbuf = edge::buffer(sendbuf, sendcount, sendtype)
+                let sendbuf = edge::data(sendbuf, sendcount, sendtype)
                     .argument("sendbuf")?;
                 let dest = edge::destination(dest, &comm).argument("dest")?;
                 let sendtag = edge::tag(sendtag).argument("sendtag")?;
                 let recvcount = edge::count(recvcount).argument("recvcount")?;
                 let recvtype = edge::counted(recvtype, &recvcount).argument("recvtype")?;
-                let recvbuf = edge::buffer(recvbuf, recvcount, recvtype)
+                let recvbuf = edge::data(recvbuf, recvcount, recvtype)
                     .argument("recvbuf")?;
                 let source = edge::source(source, &comm).argument("source")?;
                 let recvtag = edge::any_tag(recvtag).argument("recvtag")?;
@@ -1208,14 +1208,12 @@ unsafe extern "C" fn PMPI_Isendrecv(
             let comm = edge::comm(comm).argument("comm")?;
             let sendcount = edge::count(sendcount).argument("sendcount")?;
             let sendtype = edge::counted(sendtype, &sendcount).argument("sendtype")?;
-            let sendbuf = edge::buffer(sendbuf, sendcount, sendtype)
-                .argument("sendbuf")?;
+            let sendbuf = edge::data(sendbuf, sendcount, sendtype).argument("sendbuf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let sendtag = edge::tag(sendtag).argument("sendtag")?;
             let recvcount = edge::count(recvcount).argument("recvcount")?;
             let recvtype = edge::counted(recvtype, &recvcount).argument("recvtype")?;
-            let recvbuf = edge::buffer(recvbuf, recvcount, recvtype)
-                .argument("recvbuf")?;
+            let recvbuf = edge::data(recvbuf, recvcount, recvtype).argument("recvbuf")?;
             let source = edge::source(source, &comm).argument("source")?;
             let recvtag = edge::any_tag(recvtag).argument("recvtag")?;
             let request = edge::result(request).argument("request")?;
@@ -1256,14 +1254,12 @@ unsafe extern "C" fn PMPI_Isendrecv_c(
             let comm = edge::comm(comm).argument("comm")?;
             let sendcount = edge::count(sendcount).argument("sendcount")?;
             let sendtype = edge::counted(sendtype, &sendcount).argument("sendtype")?;
-            let sendbuf = edge::buffer(sendbuf, sendcount, sendtype)
-                .argument("sendbuf")?;
+            let sendbuf = edge::data(sendbuf, sendcount, sendtype).argument("sendbuf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let sendtag = edge::tag(sendtag).argument("sendtag")?;
             let recvcount = edge::count(recvcount).argument("recvcount")?;
             let recvtype = edge::counted(recvtype, &recvcount).argument("recvtype")?;
-            let recvbuf = edge::buffer(recvbuf, recvcount, recvtype)
-                .argument("recvbuf")?;
+            let recvbuf = edge::data(recvbuf, recvcount, recvtype).argument("recvbuf")?;
             let source = edge::source(source, &comm).argument("source")?;
             let recvtag = edge::any_tag(recvtag).argument("recvtag")?;
             let request = edge::result(request).argument("request")?;
@@ -1301,7 +1297,7 @@ unsafe extern "C" fn PMPI_Sendrecv_replace(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let sendtag = edge::tag(sendtag).argument("sendtag")?;
             let source = edge::source(source, &comm).argument("source")?;
@@ -1331,7 +1327,7 @@ unsafe extern "C" fn PMPI_Sendrecv_replace_c(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let sendtag = edge::tag(sendtag).argument("sendtag")?;
             let source = edge::source(source, &comm).argument("source")?;
@@ -1361,7 +1357,7 @@ unsafe extern "C" fn PMPI_Isendrecv_replace(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let sendtag = edge::tag(sendtag).argument("sendtag")?;
             let source = edge::source(source, &comm).argument("source")?;
@@ -1400,7 +1396,7 @@ unsafe extern "C" fn PMPI_Isendrecv_replace_c(
             let comm = edge::comm(comm).argument("comm")?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let dest = edge::destination(dest, &comm).argument("dest")?;
             let sendtag = edge::tag(sendtag).argument("sendtag")?;
             let source = edge::source(source, &comm).argument("source")?;
@@ -1529,7 +1525,7 @@ unsafe extern "C" fn PMPI_Mrecv(
             state::require_active()?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let message = edge::in_out(message).argument("message")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::mrecv(buf, message, status)
@@ -1552,7 +1548,7 @@ unsafe extern "C" fn PMPI_Mrecv_c(
             state::require_active()?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let message = edge::in_out(message).argument("message")?;
             let status = edge::status_out(status).argument("status")?;
             chapter::mrecv(buf, message, status)
@@ -1575,7 +1571,7 @@ unsafe extern "C" fn PMPI_Imrecv(
             state::require_active()?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let message = edge::in_out(message).argument("message")?;
             let request = edge::result(request).argument("request")?;
             let request_value = chapter::imrecv(buf, message)?;
@@ -1600,7 +1596,7 @@ unsafe extern "C" fn PMPI_Imrecv_c(
             state::require_active()?;
             let count = edge::count(count).argument("count")?;
             let datatype = edge::counted(datatype, &count).argument("datatype")?;
-            let buf = edge::buffer(buf, count, datatype).argument("buf")?;
+            let buf = edge::data(buf, count, datatype).argument("buf")?;
             let message = edge::in_out(message).argument("message")?;
             let request = edge::result(request).argument("request")?;
             let request_value = chapter::imrecv(buf, message)?;

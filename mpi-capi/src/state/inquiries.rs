@@ -34,10 +34,6 @@ pub(super) fn listen(device: &Arc<Device>, settings: &Settings) -> Result<()> {
 
 fn start(device: Arc<Device>) -> Option<Listener> {
     let bell = std::env::var(Inquiries::VARIABLE).ok()?.parse().ok()?;
-    // A wrapper may have closed it, and the number may by now be one of the program's files.
-    let file = std::fs::read_link(format!("/proc/self/fd/{bell}")).ok()?;
-    let kind = if super::may_be_saved() { "pipe:" } else { "anon_inode:[eventfd]" };
-    file.to_str()?.starts_with(kind).then_some(())?;
     let inquiries = Arc::new(Inquiries::open(bell).ok()?);
     let heard = inquiries.clone();
     let serve = move || {

@@ -18,7 +18,7 @@ pub const REPORT_LEAKS: Setting<bool> = Setting::new(
 const LISTED: usize = 20;
 
 pub fn report(process: &Process) -> Result<()> {
-    if !REPORT_LEAKS.get(process.settings())? {
+    if !REPORT_LEAKS.get(process.settings())? && !super::is_checked() {
         return Ok(());
     }
     let leaks = [
@@ -27,7 +27,10 @@ pub fn report(process: &Process) -> Result<()> {
             made.then(|| format!(" {:?} of size {}", comm.name(), comm.size()))
         }),
         list(&OPS, |_| Some(String::new())),
-        list(&REQUESTS, |_| Some(String::new())),
+        list(&REQUESTS, |request| {
+            let purpose = mpi_core::check::describe(request.as_view());
+            Some(purpose.map_or(String::new(), |purpose| format!(" ({purpose}, never completed)")))
+        }),
         list(&MESSAGES, |_| Some(String::new())),
         list(&GROUPS, |group| Some(format!(" of size {}", group.size()))),
         list(&DATATYPES, |derived| {

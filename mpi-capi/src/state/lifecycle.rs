@@ -131,6 +131,7 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
         return Err(error!(Other, "an earlier attempt to start MPI failed"));
     }
     super::twin::check()?;
+    super::reserve::refill()?;
     let launcher = Arc::new(Client::from_env()?);
     let launcher = LAUNCHER.get_or_init(|| launcher);
     let settings = settings::fix();
@@ -147,6 +148,7 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
     };
     let (cues, settings) = super::checkpoints::Line::adopt(launcher, settings)?;
     let bootstrap: Arc<dyn Bootstrap> = launcher.clone();
+    super::checks::decide(&settings)?;
     mpi_handles::prepare_locks();
     let device = device::open(bootstrap.clone(), &settings, thread_level)?;
     super::stalls::watch(&device, &settings)?;
@@ -171,7 +173,7 @@ pub fn open_world(thread_level: ThreadLevel) -> Result<()> {
         return Err(error!(Other, "MPI is already initialised"));
     }
     for comm in &join(thread_level)?.predefined {
-        Ref::share(comm);
+        super::veil_if_checked(Ref::share(comm));
     }
     WORLD.get_or_init(|| World { thread_level, main_thread: thread::current().id() });
     Ok(())

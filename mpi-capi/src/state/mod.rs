@@ -2,6 +2,7 @@
 
 mod attributes;
 mod checkpoints;
+mod checks;
 mod console;
 pub mod counters;
 mod datatypes;
@@ -16,6 +17,7 @@ mod ops;
 mod parent;
 mod pools;
 mod requests;
+mod reserve;
 pub mod settings;
 mod stalls;
 mod threadcomms;
@@ -25,6 +27,7 @@ mod windows;
 
 pub use attributes::*;
 pub use checkpoints::may_be_saved;
+pub use checks::{is_checked, veil_if_checked};
 pub use datatypes::*;
 pub use files::*;
 pub use handlers::*;
@@ -34,8 +37,9 @@ pub use ops::*;
 pub use parent::*;
 pub use pools::*;
 pub use requests::*;
+pub use reserve::require_memory;
 pub use threadcomms::*;
-pub use view::note_probe;
+pub use view::{call_site, note_probe};
 pub use windows::*;
 
 pub type Device = device::Chosen;
@@ -46,6 +50,7 @@ pub type Session = mpi_core::Session<Device>;
 const HANDLE_SETTINGS: &[mpi_adi::Declaration] = &[
     INITIAL_ERRHANDLER.declaration,
     leaks::REPORT_LEAKS.declaration,
+    checks::CHECK.declaration,
     inquiries::STATUS.declaration,
     stalls::DETECT_DEADLOCK.declaration,
 ];

@@ -60,7 +60,8 @@ pub(super) fn of_queues(device: &Device) -> View {
     let items = entries.into_iter().map(|(queue, entry): (_, ch3::Waiting)| {
         let pattern: Pattern = entry.pattern;
         let plain = item(queue, &comms[&pattern.context()], entry.peer, pattern.tag());
-        Item { bytes: entry.bytes as u64, ..plain }
+        let unbuffered = queue == Queue::Sends && mpi_core::p2p::is_unbuffered(entry.note);
+        Item { bytes: entry.bytes as u64, unbuffered, ..plain }
     });
     let left_out = totals.map(|total| total.saturating_sub(SHOWN));
     View { items: items.collect(), left_out, ..View::default() }
@@ -68,7 +69,7 @@ pub(super) fn of_queues(device: &Device) -> View {
 
 /// The view of a rank, for the thread that waits in it.
 pub(super) fn of_waiter(device: &Device, collective: Option<(ContextId, Endpoint)>) -> View {
-    let (call, place) = caller(&Backtrace::force_capture().to_string());
+    let (call, place) = call_site();
     let is_probe = call.to_lowercase().contains("probe");
     let probe = PROBE.get().filter(|_| is_probe).and_then(|(context, source, tag)| {
         let comm = COMMS.iter().find(|comm| comm.context() == context)?;
@@ -84,9 +85,10 @@ pub(super) fn of_waiter(device: &Device, collective: Option<(ContextId, Endpoint
     view
 }
 
-/// The innermost MPI function in a backtrace, and where the program called it. Unwinding costs the
+/// The innermost MPI function that this thread is in, and where the program called it. Unwinding costs the
 /// calls themselves nothing, where noting their names would.
-fn caller(backtrace: &str) -> (String, String) {
+pub fn call_site() -> (String, String) {
+    let backtrace = Backtrace::force_capture().to_string();
     let mut frames = Vec::<(&str, &str)>::new();
     for line in backtrace.lines().map(str::trim) {
         match (line.strip_prefix("at "), line.split_once(": "), frames.last_mut()) {

@@ -1,11 +1,11 @@
 //! Which processes of other jobs a rank is connected to, in the standard's sense.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use mpi_adi::{Card, Device, Endpoint, OtherJobs, Rank, Result, error};
-use rustc_hash::FxHashMap;
 
 use crate::comm::{Shape, locked};
 use crate::process::Runtime;
@@ -20,7 +20,7 @@ pub(crate) struct Ties {
     /// Whether another job has ever been met.
     any: AtomicBool,
     /// Every communicator holds a clone for each of its members in other jobs.
-    held: Mutex<FxHashMap<Endpoint, Arc<()>>>,
+    held: Mutex<BTreeMap<Endpoint, Arc<()>>>,
 }
 
 impl<D: Device> Runtime<D> {

@@ -94,7 +94,11 @@ impl<D: Device> Comm<D> {
 
     /// Checks both halves before either starts.
     #[inline(always)]
-    fn both_ways(&self, to: Outgoing, from: Incoming) -> Result<(Option<Route>, Option<Origin>)> {
+    pub(super) fn both_ways(
+        &self,
+        to: Outgoing,
+        from: Incoming,
+    ) -> Result<(Option<Route>, Option<Origin>)> {
         Ok((self.route(to.0, to.1)?, self.origin(from.0, from.1)?))
     }
 
@@ -108,13 +112,13 @@ impl<D: Device> Comm<D> {
         // SAFETY: the caller's promise.
         unsafe {
             match route {
-                Some(route) if origin.is_some() => self.start_copy(route, data),
+                Some(route) if origin.is_some() => self.start_copy(route, data, Mode::Standard),
                 _ => self.start_routed(route, data, SendMode::Standard),
             }
         }
     }
 
-    fn join(&self, send: Request<D>, receive: Request<D>) -> Request<D> {
+    pub(super) fn join(&self, send: Request<D>, receive: Request<D>) -> Request<D> {
         match send {
             Request::Complete => receive,
             _ => Request::new(Exchange { context: self.context(), send, receive }),

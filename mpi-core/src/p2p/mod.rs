@@ -6,6 +6,7 @@
 
 mod address;
 mod buffered;
+mod checked;
 mod exchange;
 mod partitioned;
 mod probe;
@@ -15,6 +16,7 @@ mod slices;
 
 pub use address::{Destination, MAX_TAG};
 pub use buffered::SendBuffer;
+pub use checked::{Typed, is_unbuffered};
 pub use exchange::{Incoming, Outgoing};
 pub use partitioned::{PartitionedReceive, PartitionedSend};
 pub use probe::Message;

@@ -109,19 +109,24 @@ impl<D: Device> Comm<D> {
     ///
     /// # Safety
     /// `data` must be readable.
-    pub(super) unsafe fn start_copy(&self, route: Route, data: Buffer<'_>) -> Result<Request<D>> {
-        let (device, len, mut copy) = (self.device(), data.len(), Vec::<u8>::new());
+    pub(super) unsafe fn start_copy(
+        &self,
+        route: Route,
+        data: Buffer<'_>,
+        mode: Mode,
+    ) -> Result<Request<D>> {
+        let (device, len) = (self.device(), data.len());
         // SAFETY: the caller's promise.
-        if unsafe { device.try_send(route.to, route.envelope, data) } {
+        if mode == Mode::Standard && unsafe { device.try_send(route.to, route.envelope, data) } {
             return Ok(Request::Complete);
         }
-        copy.try_reserve_exact(len)
-            .map_err(|_| error!(NoMem, "there is no memory to copy a message of {len} bytes"))?;
+        let mut copy = mpi_adi::room_for(len)
+            .ok_or_else(|| error!(NoMem, "there is no memory to copy a message of {len} bytes"))?;
         // SAFETY: the caller's promise; the task below keeps the copy until the send is complete.
         let mut send = Request::from(unsafe {
             data.pack(0, &mut copy.spare_capacity_mut()[..len]);
             let copied = Buffer::bytes(copy.as_ptr(), len);
-            device.start_send(route.to, route.envelope, copied, Mode::Standard)
+            device.start_send(route.to, route.envelope, copied, mode)
         });
         Ok(Request::spawn(device, self.context(), move |device| {
             let _kept = &copy;

@@ -1,11 +1,11 @@
 //! What a rank knows of the processes that it reaches by network.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use mpi_adi::{
     Bootstrap, Card, Contact, Directory, Endpoint, HostId, ProcessName, Result, Secret, error,
 };
-use rustc_hash::FxHashMap;
 
 use super::watcher::Doorbell;
 
@@ -18,12 +18,12 @@ pub struct Book {
 
 #[derive(Default)]
 struct Pages {
-    entries: FxHashMap<Endpoint, Entry>,
+    entries: BTreeMap<Endpoint, Entry>,
     /// The processes of other jobs, in the order of their endpoints.
     foreigners: Vec<ProcessName>,
-    endpoints: FxHashMap<ProcessName, Endpoint>,
+    endpoints: BTreeMap<ProcessName, Endpoint>,
     /// Our numbers for other jobs' hosts. They count down, as this job's count up.
-    hosts: FxHashMap<(u64, HostId), HostId>,
+    hosts: BTreeMap<(u64, HostId), HostId>,
     /// The losses that end the job, unless those peers are disconnected meanwhile.
     fatal: Vec<Endpoint>,
     watcher: Option<Doorbell>,

@@ -105,3 +105,17 @@ fn threads_get_their_own_objects() {
     });
     assert_eq!(pool.iter().count(), 0);
 }
+
+#[test]
+fn a_veiled_object_is_hidden_from_the_direct_look_up_alone() {
+    let pool = Pool::new(Kind::Comm);
+    let [veiled, next] = ["veiled", "next"].map(|name| pool.insert(name).unwrap());
+    pool.veil(veiled);
+    // SAFETY: both objects are alive.
+    unsafe {
+        assert_eq!((pool.get_direct(veiled), pool.get_direct(next)), (None, Some(&"next")));
+        assert_eq!((pool.get(veiled), pool.get(next)), (Ok(&"veiled"), Ok(&"next")));
+    }
+    assert_eq!(pool.remove(veiled), Ok(Some("veiled")));
+    assert!(!pool.contains(veiled));
+}

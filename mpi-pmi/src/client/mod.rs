@@ -7,7 +7,7 @@ mod introduction;
 mod pmix;
 mod suspension;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -31,7 +31,7 @@ pub struct Client {
 
 #[derive(Debug)]
 enum Launcher {
-    None(Mutex<HashMap<String, Vec<u8>>>),
+    None(Mutex<BTreeMap<String, Vec<u8>>>),
     Pmi(Connection),
     Pmix(Box<Pmix>),
 }
@@ -94,7 +94,7 @@ impl Client {
             spawned: false,
             mapping: Mapping::new([0]),
         };
-        let store = HashMap::from([(Secret::KEY.to_owned(), Secret::generate()?.0.to_vec())]);
+        let store = BTreeMap::from([(Secret::KEY.to_owned(), Secret::generate()?.0.to_vec())]);
         Ok(Self::new(facts, Launcher::None(store.into())))
     }
 

@@ -22,7 +22,13 @@ int main(void) {
         MPI_Comm comm = with_message(data, sizeof data);
         MPI_Comm_free(&comm);
     }
+    // A program that takes errors itself is told.
     MPI_Comm comm = with_message(data, 1);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    CHECK_ERROR(MPI_Comm_free(&comm), world_rank() == 1 ? MPI_ERR_OTHER : MPI_SUCCESS);
+    CHECK(comm == MPI_COMM_NULL);
+
+    comm = with_message(data, 1);
     MPI_Request request;
     MPI_Recv_init(data, 1, MPI_BYTE, world_rank() == 0 ? MPI_PROC_NULL : 0, 0, comm, &request);
     MPI_Comm_free(&comm);

@@ -3,7 +3,7 @@
 use mpi_adi::Result;
 use mpi_coll::{Collective, Kind};
 
-use crate::edge::{Even, Form, RECEIVE, SEND, Side, Uneven};
+use crate::edge::{Even, Form, Labels, RECEIVE, SEND, Side, Uneven};
 
 fn with_neighbours<F: Form>(
     kind: Kind,
@@ -16,7 +16,7 @@ fn with_neighbours<F: Form>(
     let blocks = neighbours.destinations.len().min(if gathers { 1 } else { usize::MAX });
     let send = send.blocks(blocks, &SEND)?;
     let receive = receive.blocks(neighbours.sources.len(), &RECEIVE)?;
-    form.perform(Collective::new(kind, send, receive))
+    form.perform(Collective::new(kind, send, receive), Labels::NONE)
 }
 
 pub fn neighbor_allgather<F: Form>(send: Even, receive: Even, form: F) -> Result<F::Output> {

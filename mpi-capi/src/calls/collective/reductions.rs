@@ -7,7 +7,7 @@ use mpi_coll::{Blocks, Collective, Kind, Root};
 
 use super::{Role, blocks_if, require_apart, role};
 use crate::abi;
-use crate::edge::{self, Argument, Committed, Form, Numbers, even_blocks};
+use crate::edge::{self, Argument, Committed, Form, Labels, Numbers, even_blocks};
 
 /// The arguments that all reductions have.
 struct Operands {
@@ -31,7 +31,7 @@ impl Operands {
         let Role { is_root: gets, is_member: gives } = role;
         if !gets && !gives {
             let idle = Collective::new(kind, Blocks::default(), Blocks::default());
-            return form.perform(Collective { root, ..idle });
+            return form.perform(Collective { root, ..idle }, Labels::NONE);
         }
         let datatype = edge::committed(self.datatype).argument("datatype")?;
         let operator = Some(edge::operator(self.op, &datatype, self.datatype)?);
@@ -42,7 +42,8 @@ impl Operands {
         let receive =
             blocks_if(gets, || even_blocks(self.receive, count, datatype, 1).argument("recvbuf"))?;
         require_apart(send.first(), receive.first())?;
-        form.perform(Collective { kind, root, send, receive, in_place, operator })
+        let labels = Labels::of_reduction(self.datatype, self.op);
+        form.perform(Collective { kind, root, send, receive, in_place, operator }, labels)
     }
 
     #[inline(always)]
@@ -72,7 +73,11 @@ impl Operands {
         if !in_place {
             require_apart(send.first(), receive.first())?;
         }
-        form.perform(Collective { in_place, operator, ..Collective::new(kind, send, receive) })
+        let labels = Labels::of_reduction(self.datatype, self.op);
+        form.perform(
+            Collective { in_place, operator, ..Collective::new(kind, send, receive) },
+            labels,
+        )
     }
 }
 

@@ -4,6 +4,7 @@
 //! until its operation is complete.
 
 mod buffers;
+mod checked;
 mod partitioned;
 mod probes;
 mod transfers;

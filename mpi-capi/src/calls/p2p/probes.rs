@@ -1,11 +1,11 @@
 //! Probes and matched receives.
 
-use mpi_adi::{Buffer, Result, Tag};
+use mpi_adi::{Result, Tag};
 use mpi_core::p2p::Message;
 use mpi_core::request::Source;
 
 use crate::abi::{self, Status};
-use crate::edge::{self, Argument, Slot, report, store_status};
+use crate::edge::{self, Argument, Data, Slot, report, store_status};
 use crate::state::{self, Comm, Request};
 
 pub fn probe(
@@ -56,7 +56,7 @@ pub fn improbe(
 }
 
 pub unsafe fn mrecv(
-    buf: Buffer,
+    buf: impl Data,
     message: &mut abi::Message,
     status: Option<&mut Status>,
 ) -> Result<()> {
@@ -64,9 +64,14 @@ pub unsafe fn mrecv(
     report(status, unsafe { imrecv(buf, message) }?.wait(state::process()?.device()))
 }
 
-pub unsafe fn imrecv(buf: Buffer, message: &mut abi::Message) -> Result<Request> {
+pub unsafe fn imrecv(buf: impl Data, message: &mut abi::Message) -> Result<Request> {
     let (device, message) =
         (state::process()?.device(), edge::take_message(message).argument("message")?);
     // SAFETY: the chapter's contract; the process has one device.
-    Ok(unsafe { message.start_receive_raw(device, buf) })
+    Ok(unsafe {
+        match buf.checked() {
+            None => message.start_receive_raw(device, buf.buffer()),
+            Some(buf) => message.start_checked_receive(device, buf),
+        }
+    })
 }

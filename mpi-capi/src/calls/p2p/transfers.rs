@@ -1,122 +1,204 @@
 //! Sends and receives.
 
-use mpi_adi::{Buffer, Result, Tag};
-use mpi_core::p2p::{Destination, SendMode};
+use mpi_adi::{Result, Tag};
+use mpi_core::p2p::{Destination, Outgoing, SendMode};
 use mpi_core::request::Source;
 
+use super::checked::{self, complete};
 use crate::abi::Status;
-use crate::edge::report;
+use crate::edge::{Data, report};
 use crate::state::{Comm, Request};
 
 #[inline(always)]
-pub unsafe fn send(buf: Buffer, dest: Destination, tag: Tag, comm: &Comm) -> Result<()> {
+unsafe fn send_in(mode: SendMode, buf: impl Data, to: Outgoing, comm: &Comm) -> Result<()> {
     // SAFETY: the chapter's contract.
-    unsafe { comm.send_raw(buf, dest, tag, SendMode::Standard) }
+    unsafe {
+        match buf.checked() {
+            None => comm.send_raw(buf.buffer(), to.0, to.1, mode),
+            Some(buf) => complete(comm.start_checked_send(buf, to, mode)?, comm, None),
+        }
+    }
 }
 
 #[inline(always)]
-pub unsafe fn ssend(buf: Buffer, dest: Destination, tag: Tag, comm: &Comm) -> Result<()> {
+unsafe fn start_in(mode: SendMode, buf: impl Data, to: Outgoing, comm: &Comm) -> Result<Request> {
     // SAFETY: the chapter's contract.
-    unsafe { comm.send_raw(buf, dest, tag, SendMode::Synchronous) }
+    unsafe {
+        match buf.checked() {
+            None => comm.start_send_raw(buf.buffer(), to.0, to.1, mode),
+            Some(buf) => comm.start_checked_send(buf, to, mode),
+        }
+    }
+}
+
+unsafe fn init_in(mode: SendMode, buf: impl Data, to: Outgoing, comm: &Comm) -> Result<Request> {
+    // SAFETY: the chapter's contract.
+    unsafe {
+        match buf.checked() {
+            None => comm.persistent_send_raw(buf.buffer(), to.0, to.1, mode),
+            Some(buf) => Ok(checked::send_init(buf, to, mode, comm)),
+        }
+    }
 }
 
 #[inline(always)]
-pub unsafe fn bsend(buf: Buffer, dest: Destination, tag: Tag, comm: &Comm) -> Result<()> {
+pub unsafe fn send(buf: impl Data, dest: Destination, tag: Tag, comm: &Comm) -> Result<()> {
     // SAFETY: the chapter's contract.
-    unsafe { comm.send_raw(buf, dest, tag, SendMode::Buffered) }
+    unsafe { send_in(SendMode::Standard, buf, (dest, tag), comm) }
 }
 
 #[inline(always)]
-pub unsafe fn isend(buf: Buffer, dest: Destination, tag: Tag, comm: &Comm) -> Result<Request> {
+pub unsafe fn ssend(buf: impl Data, dest: Destination, tag: Tag, comm: &Comm) -> Result<()> {
     // SAFETY: the chapter's contract.
-    unsafe { comm.start_send_raw(buf, dest, tag, SendMode::Standard) }
+    unsafe { send_in(SendMode::Synchronous, buf, (dest, tag), comm) }
 }
 
-pub unsafe fn issend(buf: Buffer, dest: Destination, tag: Tag, comm: &Comm) -> Result<Request> {
+#[inline(always)]
+pub unsafe fn bsend(buf: impl Data, dest: Destination, tag: Tag, comm: &Comm) -> Result<()> {
     // SAFETY: the chapter's contract.
-    unsafe { comm.start_send_raw(buf, dest, tag, SendMode::Synchronous) }
+    unsafe { send_in(SendMode::Buffered, buf, (dest, tag), comm) }
 }
 
-pub unsafe fn ibsend(buf: Buffer, dest: Destination, tag: Tag, comm: &Comm) -> Result<Request> {
+#[inline(always)]
+pub unsafe fn isend(buf: impl Data, dest: Destination, tag: Tag, comm: &Comm) -> Result<Request> {
     // SAFETY: the chapter's contract.
-    unsafe { comm.start_send_raw(buf, dest, tag, SendMode::Buffered) }
+    unsafe { start_in(SendMode::Standard, buf, (dest, tag), comm) }
 }
 
-pub unsafe fn send_init(buf: Buffer, dest: Destination, tag: Tag, comm: &Comm) -> Result<Request> {
+pub unsafe fn issend(buf: impl Data, dest: Destination, tag: Tag, comm: &Comm) -> Result<Request> {
     // SAFETY: the chapter's contract.
-    unsafe { comm.persistent_send_raw(buf, dest, tag, SendMode::Standard) }
+    unsafe { start_in(SendMode::Synchronous, buf, (dest, tag), comm) }
 }
 
-pub unsafe fn ssend_init(buf: Buffer, dest: Destination, tag: Tag, comm: &Comm) -> Result<Request> {
+pub unsafe fn ibsend(buf: impl Data, dest: Destination, tag: Tag, comm: &Comm) -> Result<Request> {
     // SAFETY: the chapter's contract.
-    unsafe { comm.persistent_send_raw(buf, dest, tag, SendMode::Synchronous) }
+    unsafe { start_in(SendMode::Buffered, buf, (dest, tag), comm) }
 }
 
-pub unsafe fn bsend_init(buf: Buffer, dest: Destination, tag: Tag, comm: &Comm) -> Result<Request> {
+pub unsafe fn send_init(
+    buf: impl Data,
+    dest: Destination,
+    tag: Tag,
+    comm: &Comm,
+) -> Result<Request> {
     // SAFETY: the chapter's contract.
-    unsafe { comm.persistent_send_raw(buf, dest, tag, SendMode::Buffered) }
+    unsafe { init_in(SendMode::Standard, buf, (dest, tag), comm) }
+}
+
+pub unsafe fn ssend_init(
+    buf: impl Data,
+    dest: Destination,
+    tag: Tag,
+    comm: &Comm,
+) -> Result<Request> {
+    // SAFETY: the chapter's contract.
+    unsafe { init_in(SendMode::Synchronous, buf, (dest, tag), comm) }
+}
+
+pub unsafe fn bsend_init(
+    buf: impl Data,
+    dest: Destination,
+    tag: Tag,
+    comm: &Comm,
+) -> Result<Request> {
+    // SAFETY: the chapter's contract.
+    unsafe { init_in(SendMode::Buffered, buf, (dest, tag), comm) }
 }
 
 #[inline(always)]
 pub unsafe fn recv(
-    buf: Buffer,
+    buf: impl Data,
     source: Source,
     tag: Option<Tag>,
     comm: &Comm,
     status: Option<&mut Status>,
 ) -> Result<()> {
     // SAFETY: the chapter's contract.
-    report(status, unsafe { comm.receive_raw(buf, source, tag) })
+    unsafe {
+        match buf.checked() {
+            None => report(status, comm.receive_raw(buf.buffer(), source, tag)),
+            Some(buf) => complete(comm.start_checked_receive(buf, (source, tag))?, comm, status),
+        }
+    }
 }
 
 #[inline(always)]
-pub unsafe fn irecv(buf: Buffer, source: Source, tag: Option<Tag>, comm: &Comm) -> Result<Request> {
-    // SAFETY: the chapter's contract.
-    unsafe { comm.start_receive_raw(buf, source, tag) }
-}
-
-pub unsafe fn recv_init(
-    buf: Buffer,
+pub unsafe fn irecv(
+    buf: impl Data,
     source: Source,
     tag: Option<Tag>,
     comm: &Comm,
 ) -> Result<Request> {
     // SAFETY: the chapter's contract.
-    unsafe { comm.persistent_receive_raw(buf, source, tag) }
+    unsafe {
+        match buf.checked() {
+            None => comm.start_receive_raw(buf.buffer(), source, tag),
+            Some(buf) => comm.start_checked_receive(buf, (source, tag)),
+        }
+    }
+}
+
+pub unsafe fn recv_init(
+    buf: impl Data,
+    source: Source,
+    tag: Option<Tag>,
+    comm: &Comm,
+) -> Result<Request> {
+    // SAFETY: the chapter's contract.
+    unsafe {
+        match buf.checked() {
+            None => comm.persistent_receive_raw(buf.buffer(), source, tag),
+            Some(buf) => Ok(checked::recv_init(buf, (source, tag), comm)),
+        }
+    }
 }
 
 #[inline(always)]
 pub unsafe fn sendrecv(
-    sendbuf: Buffer,
+    sendbuf: impl Data,
     dest: Destination,
     sendtag: Tag,
-    recvbuf: Buffer,
+    recvbuf: impl Data,
     source: Source,
     recvtag: Option<Tag>,
     comm: &Comm,
     status: Option<&mut Status>,
 ) -> Result<()> {
+    let (to, from) = ((dest, sendtag), (source, recvtag));
     // SAFETY: the chapter's contract.
-    report(status, unsafe {
-        comm.exchange_raw(sendbuf, (dest, sendtag), recvbuf, (source, recvtag))
-    })
+    unsafe {
+        match recvbuf.checked() {
+            None => report(status, comm.exchange_raw(sendbuf.buffer(), to, recvbuf.buffer(), from)),
+            Some(into) => complete(
+                comm.start_checked_exchange(sendbuf.checked(), to, into, from)?,
+                comm,
+                status,
+            ),
+        }
+    }
 }
 
 pub unsafe fn isendrecv(
-    sendbuf: Buffer,
+    sendbuf: impl Data,
     dest: Destination,
     sendtag: Tag,
-    recvbuf: Buffer,
+    recvbuf: impl Data,
     source: Source,
     recvtag: Option<Tag>,
     comm: &Comm,
 ) -> Result<Request> {
+    let (to, from) = ((dest, sendtag), (source, recvtag));
     // SAFETY: the chapter's contract.
-    unsafe { comm.start_exchange_raw(sendbuf, (dest, sendtag), recvbuf, (source, recvtag)) }
+    unsafe {
+        match recvbuf.checked() {
+            None => comm.start_exchange_raw(sendbuf.buffer(), to, recvbuf.buffer(), from),
+            Some(into) => comm.start_checked_exchange(sendbuf.checked(), to, into, from),
+        }
+    }
 }
 
 pub unsafe fn sendrecv_replace(
-    buf: Buffer,
+    buf: impl Data,
     dest: Destination,
     sendtag: Tag,
     source: Source,
@@ -124,18 +206,30 @@ pub unsafe fn sendrecv_replace(
     comm: &Comm,
     status: Option<&mut Status>,
 ) -> Result<()> {
+    let (to, from) = ((dest, sendtag), (source, recvtag));
     // SAFETY: the chapter's contract.
-    report(status, unsafe { comm.replace_raw(buf, (dest, sendtag), (source, recvtag)) })
+    unsafe {
+        match buf.checked() {
+            None => report(status, comm.replace_raw(buf.buffer(), to, from)),
+            Some(buf) => complete(comm.start_checked_exchange(None, to, buf, from)?, comm, status),
+        }
+    }
 }
 
 pub unsafe fn isendrecv_replace(
-    buf: Buffer,
+    buf: impl Data,
     dest: Destination,
     sendtag: Tag,
     source: Source,
     recvtag: Option<Tag>,
     comm: &Comm,
 ) -> Result<Request> {
+    let (to, from) = ((dest, sendtag), (source, recvtag));
     // SAFETY: the chapter's contract.
-    unsafe { comm.start_replace_raw(buf, (dest, sendtag), (source, recvtag)) }
+    unsafe {
+        match buf.checked() {
+            None => comm.start_replace_raw(buf.buffer(), to, from),
+            Some(buf) => comm.start_checked_exchange(None, to, buf, from),
+        }
+    }
 }

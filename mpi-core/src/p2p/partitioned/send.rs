@@ -48,7 +48,8 @@ impl<D: Device> Comm<D> {
             route.envelope.context = route.envelope.context.offset(Channel::Partitioned as u64);
             route.envelope.note = pair;
             // SAFETY: the terms are there.
-            unsafe { self.start_copy(*route, Buffer::of(&terms)) }?.free(self.device())?;
+            unsafe { self.start_copy(*route, Buffer::of(&terms), Mode::Standard) }?
+                .free(self.device())?;
             route.envelope.tag = Tag(pair);
         }
         let is_ready = vec![false; partitions as usize];

@@ -26,6 +26,7 @@ pub fn variables(program: &Path, launch: &Launch) -> Result<Vec<(&'static str, O
     let given = launch.environment.iter().find(|(name, _)| name == VARIABLES[0]);
     let given = given.map(|(_, list)| list.as_os_str());
     let folder = folder().unwrap_or_default();
+    let program = &under_valgrind(launch).unwrap_or(program.into());
     let wanted =
         launch.layer.is_some() || launch.redirect && is_exempt(program, &folder) != Some(true);
     let ours = Some(folder.join(LIBRARY)).filter(|library| wanted && library.exists());
@@ -39,6 +40,14 @@ pub fn variables(program: &Path, launch: &Launch) -> Result<Vec<(&'static str, O
         values.extend([usual, standard].map(|file| Some(file.into())));
     }
     Ok(VARIABLES.into_iter().zip(values).filter_map(|(name, value)| Some((name, value?))).collect())
+}
+
+/// The program that Valgrind is to run. With any auditing library, glibc frees memory at the exit
+/// that it never allocated, and Valgrind reports that.
+fn under_valgrind(launch: &Launch) -> Option<PathBuf> {
+    let (tool, arguments) = launch.command.split_first()?;
+    let program = arguments.iter().find(|word| !word.as_encoded_bytes().starts_with(b"-"))?;
+    Path::new(tool).ends_with("valgrind").then(|| launch.directory.join(program))
 }
 
 fn audit_list(given: Option<&OsStr>, ours: Option<PathBuf>) -> Option<OsString> {

@@ -116,6 +116,10 @@ pub(super) const FLAGS: &[(&str, &[Flag])] = &[
         }),
     ]),
     ("Finding faults", &[
+        flag("check check_mpi", "", "Find sends that rely on buffering, mismatched datatypes and operations, send buffers that change in flight, and leaked requests and handles.", |p| {
+            p.request.variables.set.insert("FERRY_CHECK".into(), "on".into());
+            Ok(())
+        }),
         flag("status", "PID", "Show what each rank of a running mpiexec waits for, with its pending sends, posted receives and unexpected messages.", |p| {
             let text = p.text()?;
             let pid = text.parse().ok().with_context(|| format!("{text:?} is not a process id"))?;

@@ -118,7 +118,8 @@ fn state(view: &View, origin: Option<u32>, detail: Detail) -> Vec<String> {
         (Queue::Unexpected, "unexpected message", "from"),
     ] {
         let entry = |item: &Item| {
-            format!("  {name}: {} bytes {way} {}", item.bytes, envelope(item, origin))
+            let remark = if item.unbuffered { ", which --check does not buffer" } else { "" };
+            format!("  {name}: {} bytes {way} {}{remark}", item.bytes, envelope(item, origin))
         };
         lines.extend(view.items.iter().filter(|item| item.queue == queue).map(entry));
         let more = view.left_out[queue as usize];
