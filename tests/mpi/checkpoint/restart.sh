@@ -27,6 +27,12 @@ lives() {
     prints $'ferry-checkpoint-4\nferry-manifest' ls saved
     prints '' find saved -perm /077
 
+    # This kill is likely to come in the middle of a checkpoint.
+    restart
+    kill -USR1 "$job"
+    sleep "0.0$((RANDOM % 100))"
+    crash
+
     restart
     finish "${@:2}"
 }
