@@ -4,8 +4,8 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use crate::{
-    Buffer, ContextId, Endpoint, Envelope, HostId, OtherJobs, Pattern, Result, Segment, SegmentId,
-    Span,
+    Buffer, ContextId, Endpoint, Envelope, HostId, Lease, OtherJobs, Pattern, RemoteAccess, Result,
+    Segment, SegmentId, Span, Ticket,
 };
 
 /// When a send may complete.
@@ -316,6 +316,24 @@ pub trait Device: Sized + Send + Sync + 'static {
     /// # Safety
     /// `local` must be readable, and `remote` memory that the peer has offered.
     unsafe fn write_remote(&self, peer: Endpoint, local: &[Span], remote: &[Span]) -> bool;
+
+    /// An idle lease on memory that is used again and again, if the network gains by one.
+    fn lease(&self, _memory: Span) -> Option<Lease> {
+        None
+    }
+
+    /// Starts an access to a peer's leased memory. `None` means that messages must do the job.
+    ///
+    /// # Safety
+    /// The local memory must be valid, and left alone, until the access is done.
+    unsafe fn start_access(&self, _peer: Endpoint, _access: RemoteAccess) -> Option<Ticket> {
+        None
+    }
+
+    /// Whether that access is done, which takes progress.
+    fn is_accessed(&self, _peer: Endpoint, _ticket: Ticket) -> bool {
+        true
+    }
 
     /// Its way to the processes of other jobs, if it has one.
     fn other_jobs(&self) -> Option<&dyn OtherJobs> {

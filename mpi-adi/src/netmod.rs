@@ -2,7 +2,7 @@
 
 use std::os::fd::BorrowedFd;
 
-use crate::{Buffer, Endpoint, Header, Result, Secret, Span};
+use crate::{Buffer, Endpoint, Header, Rdma, Result, Secret, Span};
 
 /// Names a process to every job that it may meet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -154,6 +154,11 @@ pub trait Netmod: Send + Sync {
 
     /// What a checkpoint needs, if this netmod offers it.
     fn pausable(&self) -> Option<&dyn crate::Pausable> {
+        None
+    }
+
+    /// Its remote direct memory access, if it has any.
+    fn rdma(&self) -> Option<&dyn Rdma> {
         None
     }
 

@@ -5,8 +5,9 @@ use std::ops::Deref;
 use std::sync::{Arc, Weak};
 
 use mpi_adi::{
-    Buffer, Claim, Completion, ContextId, Device, Endpoint, Envelope, Handler, HostId, Mode,
-    OtherJobs, Pattern, Poll, Request, Result, Segment, SegmentId, Service, Span, Task, copy,
+    Buffer, Claim, Completion, ContextId, Device, Endpoint, Envelope, Handler, HostId, Lease, Mode,
+    OtherJobs, Pattern, Poll, RemoteAccess, Request, Result, Segment, SegmentId, Service, Span,
+    Task, Ticket, copy,
 };
 use mpi_handles::BiasedLock;
 use mpi_shm::{Look, Temper};
@@ -388,6 +389,24 @@ impl Device for Ch3 {
         // SAFETY: the caller's promise.
         let write = |neighbour| unsafe { self.peers.host.write_remote(neighbour, local, remote) };
         self.peers.neighbour(peer).is_some_and(write)
+    }
+
+    fn lease(&self, memory: Span) -> Option<Lease> {
+        self.peers.network.lease(memory)
+    }
+
+    unsafe fn start_access(&self, peer: Endpoint, access: RemoteAccess) -> Option<Ticket> {
+        // SAFETY: the caller's promise.
+        unsafe { self.peers.network.rdma()?.start_access(peer, access) }
+    }
+
+    fn is_accessed(&self, peer: Endpoint, ticket: Ticket) -> bool {
+        let done = self.peers.network.rdma().is_none_or(|rdma| rdma.is_done(peer, ticket));
+        if !done {
+            // The wait is for an adapter and not for a rank, so it is no sleep and no stall.
+            self.peers.bell().ring();
+        }
+        done
     }
 
     fn other_jobs(&self) -> Option<&dyn OtherJobs> {

@@ -64,6 +64,7 @@ impl<D: Device> Window<D> {
         let ranks =
             started.ok_or_else(|| error!(RmaSync, "no epoch was started on this window"))?;
         let targets = ranks.iter().map(|rank| &self.state.members[rank.index()]);
+        self.settle_rdma(targets.clone(), true);
         for target in targets.clone() {
             target.permit.set(Permit::None);
             self.state.signal(self.device(), target, Message::Complete);

@@ -4,7 +4,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use mpi_adi::{Device, Rank, Result, Segment, SegmentId, error};
+use mpi_adi::{Device, Lease, Purpose, Rank, Result, Segment, SegmentId, Span, error};
 use mpi_coll::Team;
 use mpi_core::{Comm, Info};
 use mpi_handles::BiasedLock;
@@ -39,6 +39,8 @@ struct Placement {
     base: usize,
     /// Where its part starts in its segment.
     offset: usize,
+    /// The number of the lease on its part, or zero.
+    lease: u64,
 }
 
 fn gather<D: Device, T: Pod>(comm: &Comm<D>, mine: T) -> Result<Vec<T>> {
@@ -238,14 +240,27 @@ impl<'a, D: Device> Host<'a, D> {
         if self.ranks.len() < self.offers.len() || self.ranks.len() > 1 && !is_mapped {
             self.comm.device().need_helper()?;
         }
-        Ok(Placement { failed: 0, base, offset: base - start })
+        Ok(Placement { failed: 0, base, offset: base - start, lease: 0 })
+    }
+
+    /// Opens this rank's part to the network, if the window has ranks on other hosts.
+    fn lease(&self, placement: &mut Placement) -> Option<Lease> {
+        let memory =
+            Span { address: placement.base, len: self.offers[self.comm.rank().index()].size };
+        let spans_hosts = self.ranks.len() < self.offers.len();
+        let lease = spans_hosts.then(|| self.comm.device().lease(memory))??;
+        // SAFETY: a window's memory stays until the window is closed, and with it the lease.
+        unsafe { lease.devote(Purpose::Window) };
+        placement.lease = lease.number();
+        Some(lease)
     }
 
     fn connect(&self, part: Part, home: Option<&Segment>) -> Result<State> {
         let (comm, me) = (self.comm, self.comm.rank());
-        let mine = self.share()?.and_then(|segment| {
+        let mut mine = self.share()?.and_then(|segment| {
             Ok((self.place(&segment, part, home)?, self.attach_homes()?, segment))
         });
+        let lease = mine.as_mut().ok().and_then(|mine| self.lease(&mut mine.0));
         let placements = gather(
             comm,
             mine.as_ref().map_or(Placement { failed: 1, ..Zeroable::zeroed() }, |mine| mine.0),
@@ -261,6 +276,7 @@ impl<'a, D: Device> Host<'a, D> {
                 size: offer.size,
                 unit: offer.unit,
                 base: placement.base,
+                lease: placement.lease,
                 endpoint,
                 ..Default::default()
             })
@@ -273,6 +289,7 @@ impl<'a, D: Device> Host<'a, D> {
         };
         for (index, (rank, home)) in self.ranks.iter().zip(&homes).enumerate() {
             let (member, offset) = (&mut members[rank.index()], placements[rank.index()].offset);
+            member.lease = 0;
             member.control = NonNull::new(segment.as_ptr().cast::<Control>().wrapping_add(index));
             let receipts = Receipts { theirs: receipt(own, index), ours: receipt(index, own) };
             member.receipts = (self.flavor != Flavor::Dynamic).then_some(receipts);
@@ -288,6 +305,7 @@ impl<'a, D: Device> Host<'a, D> {
             regions: BiasedLock::default(),
             completes: 0.into(),
             refusal: BiasedLock::new(None),
+            _lease: lease,
             _mappings: homes.into_iter().flatten().chain([segment]).collect(),
         })
     }

@@ -205,6 +205,9 @@ impl<D: Device> Window<D> {
                 return Ok(());
             }
             let remote = moved(place.layout, to.base.wrapping_add(offset));
+            if to.lease != 0 && self.try_rdma(to, remote, access) {
+                return Ok(());
+            }
             let done = if self.prefers_single_copy(to, remote, access) {
                 self.copy_once(to, remote, access)
             } else {

@@ -11,6 +11,7 @@ mod issue;
 mod mapped;
 mod origin;
 mod passive;
+mod rdma;
 mod regions;
 mod service;
 mod single_copy;

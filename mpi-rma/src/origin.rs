@@ -1,8 +1,8 @@
 //! The sending end of the active messages.
 
-use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
+use std::{iter, slice};
 
 use mpi_adi::{Buffer, Device, Result};
 use mpi_core::request::Request;
@@ -156,6 +156,7 @@ impl<D: Device> Window<D> {
         if remotely {
             members.clone().for_each(|member| self.ask_to_settle(member));
         }
+        self.settle_rdma(members.clone(), remotely);
         members
             .filter(|member| !member.is_settled())
             .for_each(|member| self.await_answers(member, remotely));
@@ -164,6 +165,7 @@ impl<D: Device> Window<D> {
 
     /// A request that is complete once the results due from `from` have arrived.
     pub(crate) fn request_results(&self, from: &Member) -> Request<D> {
+        self.settle_rdma(iter::once(from), false);
         if from.is_settled() {
             return Request::COMPLETE;
         }

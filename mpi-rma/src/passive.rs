@@ -98,6 +98,8 @@ impl<D: Device> Window<D> {
         targets: impl Iterator<Item = &'m Member> + Clone,
         permit: Permit,
     ) -> Result<()> {
+        // Messages can overtake what goes by RDMA.
+        self.settle_rdma(targets.clone(), true);
         let locked = targets.clone().filter_map(|target| Some((target, permit.lock()?)));
         for (target, lock) in locked.clone().filter(|(target, _)| target.control.is_none()) {
             self.messaged.store(true, Relaxed);

@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
 use mpi_adi::{
-    Buffer, ContextId, Device, Endpoint, Envelope, Error, KeptBuffer, Rank, Segment, Service,
+    Buffer, ContextId, Device, Endpoint, Envelope, Error, KeptBuffer, Lease, Rank, Segment, Service,
 };
 use mpi_core::request::Promise;
 use mpi_dataloop::Datatype;
@@ -95,6 +95,13 @@ pub(crate) struct Member {
     /// Its exposure epochs that this rank has not started.
     pub posts: AtomicU32,
     pub link: BiasedLock<Link>,
+    /// The number of the lease on its part, if the network can reach that by RDMA, or else zero.
+    pub lease: u64,
+    /// The last such get or flush.
+    pub ticket: AtomicU64,
+    /// How many such puts there have been, and how many of them a flush has followed.
+    pub puts: AtomicU64,
+    pub flushed_puts: AtomicU64,
 }
 
 /// Two shared words, each with the last message that one side has served.
@@ -175,6 +182,8 @@ pub(crate) struct State {
     pub completes: AtomicU32,
     /// The first refusal that the program has not heard of.
     pub refusal: BiasedLock<Option<Error>>,
+    /// Ends before the memory does.
+    pub _lease: Option<Lease>,
     pub _mappings: Vec<Segment>,
 }
 

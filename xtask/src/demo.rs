@@ -10,6 +10,7 @@ use crate::shell::{root, run, target};
 pub fn task(_: &[String]) -> Result<()> {
     let prefix = Prefix::of(Profile::Release);
     prefix.fill()?;
+    crate::infiniband::install(&prefix)?;
     let (source, program) = (root().join("examples/halo.c"), target().join("halo"));
     println!("$ mpicc -O2 -o halo examples/halo.c -lm");
     run(Command::new(prefix.program("mpicc"))

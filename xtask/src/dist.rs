@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::shell::{self, cargo, run, target};
-use crate::{bindings, codegen, packages};
+use crate::{bindings, codegen, infiniband, packages};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -60,6 +60,7 @@ pub fn task(arguments: &[String]) -> Result<()> {
     prefix.fill()?;
     if !c_only {
         bindings::install(&prefix)?;
+        infiniband::install(&prefix)?;
     }
     println!("installed in {}", prefix.root.display());
     if packs {

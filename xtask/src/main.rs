@@ -6,6 +6,7 @@ mod codegen;
 mod demo;
 mod dist;
 mod fuzz;
+mod infiniband;
 mod packages;
 mod shell;
 mod suite;

@@ -5,7 +5,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use mpi_adi::{Device, Result, Segment, error};
+use mpi_adi::{Device, Lease, Purpose, Result, Segment, Span, error};
 use mpi_core::Info;
 
 use crate::edge::Slot;
@@ -22,11 +22,28 @@ struct Blocks {
     /// A window on one of these is reached by loads and stores.
     shared: BTreeMap<usize, Arc<Segment>>,
     private: BTreeMap<usize, Layout>,
+    /// Let the network keep blocks registered.
+    leases: BTreeMap<usize, Lease>,
+}
+
+impl Blocks {
+    /// Notes a new block of `len` bytes.
+    fn lease(&mut self, base: *mut u8, len: usize) {
+        let memory = Span { address: base.expose_provenance(), len };
+        if let Some(lease) = state::process().ok().and_then(|it| it.device().lease(memory)) {
+            // SAFETY: `free_mem` ends the lease before it frees the block.
+            unsafe { lease.devote(Purpose::Messages) };
+            self.leases.insert(memory.address, lease);
+        }
+    }
 }
 
 fn blocks() -> MutexGuard<'static, Blocks> {
-    static BLOCKS: Mutex<Blocks> =
-        Mutex::new(Blocks { shared: BTreeMap::new(), private: BTreeMap::new() });
+    static BLOCKS: Mutex<Blocks> = Mutex::new(Blocks {
+        shared: BTreeMap::new(),
+        private: BTreeMap::new(),
+        leases: BTreeMap::new(),
+    });
     BLOCKS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -46,6 +63,7 @@ pub fn alloc_mem(size: isize, info: Info, baseptr: Slot<*mut c_void>) -> Result<
         && let Ok(segment) = state::process()?.device().create_segment(size)
     {
         baseptr.store(segment.as_ptr().cast());
+        blocks.lease(segment.as_ptr(), size);
         blocks.shared.insert(segment.as_ptr().addr(), segment.into());
         return Ok(());
     }
@@ -56,6 +74,7 @@ pub fn alloc_mem(size: isize, info: Info, baseptr: Slot<*mut c_void>) -> Result<
     if base.is_null() {
         return Err(refused());
     }
+    blocks.lease(base, size);
     blocks.private.insert(base.addr(), layout);
     baseptr.store(base.cast());
     Ok(())
@@ -64,6 +83,7 @@ pub fn alloc_mem(size: isize, info: Info, baseptr: Slot<*mut c_void>) -> Result<
 /// Other libraries return null for no bytes, so programs free that too.
 pub fn free_mem(base: *mut c_void) -> Result<()> {
     let mut blocks = blocks();
+    blocks.leases.remove(&base.addr());
     if let Some(layout) = blocks.private.remove(&base.addr()) {
         // SAFETY: `alloc_mem` made the block with this layout, and it has not been freed.
         unsafe { System.dealloc(base.cast(), layout) };

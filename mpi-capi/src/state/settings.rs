@@ -9,6 +9,7 @@ pub const GROUPS: &[(&str, &str, &[Declaration])] = &[
     // Keep one group to a line.
     ("device", "Messages and shared memory", mpi_device_ch3::SETTINGS),
     ("tcp", "The TCP transport", mpi_device_ch3::TCP_SETTINGS),
+    ("ib", "The InfiniBand transport", mpi_adi::infiniband::SETTINGS),
     ("collectives", "Collective communication", mpi_coll::SETTINGS),
     ("objects", "Communicators and sessions", mpi_core::SETTINGS),
     ("handles", "Handles and error handlers", super::HANDLE_SETTINGS),

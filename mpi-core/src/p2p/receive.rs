@@ -43,10 +43,11 @@ impl<D: Device> Comm<D> {
         tag: Option<Tag>,
     ) -> Result<Request<D>> {
         // Holding the communicator keeps its messages if the program frees it first.
-        let (origin, into, comm) = (self.origin(from, tag)?, into.keep(), self.clone());
+        let (origin, kept, comm) = (self.origin(from, tag)?, into.keep(), self.clone());
         // SAFETY: the caller's promise.
-        let start = move |_: &D| Ok(unsafe { start(comm.device(), origin, into.get()) });
-        Ok(Request::repeating(self.context(), start))
+        let start = move |_: &D| Ok(unsafe { start(comm.device(), origin, kept.get()) });
+        // SAFETY: as above.
+        Ok(unsafe { Request::repeating_on((self.device(), self.context()), into, start) })
     }
 }
 

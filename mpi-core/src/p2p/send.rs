@@ -78,10 +78,11 @@ impl<D: Device> Comm<D> {
         tag: Tag,
         mode: SendMode,
     ) -> Result<Request<D>> {
-        let (route, data, comm) = (self.route(to, tag)?, data.keep(), self.clone());
+        let (route, kept, comm) = (self.route(to, tag)?, data.keep(), self.clone());
         // SAFETY: the caller's promise.
-        let start = move |_: &D| unsafe { comm.start_routed(route, data.get(), mode) };
-        Ok(Request::repeating(self.context(), start))
+        let start = move |_: &D| unsafe { comm.start_routed(route, kept.get(), mode) };
+        // SAFETY: as above.
+        Ok(unsafe { Request::repeating_on((self.device(), self.context()), data, start) })
     }
 
     /// # Safety

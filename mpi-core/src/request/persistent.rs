@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use mpi_adi::{ContextId, Device, Result};
+use mpi_adi::{Buffer, ContextId, Device, Lease, Purpose, Result, Span};
 
 use super::{Ended, Operation, Phase, Request, Status, View, still_active};
 
@@ -20,7 +20,12 @@ struct Persistent<D: Device, F> {
     round: AtomicU64,
     object: Mutex<Option<Arc<dyn Operation<D>>>>,
     start: F,
+    /// On its buffer. It is idle between rounds, when the program may free that.
+    lease: Option<Lease>,
 }
+
+/// Shorter messages are copied anyway.
+const LEASE_FROM: usize = 16 << 10;
 
 impl<D: Device> Request<D> {
     /// An inactive persistent request. `start` runs at each `MPI_Start` and gives that round's
@@ -40,7 +45,30 @@ impl<D: Device> Request<D> {
         context: ContextId,
         start: impl Fn(&D) -> Result<Self> + Send + Sync + 'static,
     ) -> Self {
-        Self::new(Persistent { context, round: INACTIVE.into(), object: Mutex::new(None), start })
+        Self::leasing(context, None, start)
+    }
+
+    /// As [`repeating`](Self::repeating), and lets the network keep `buffer` registered.
+    ///
+    /// # Safety
+    /// `buffer` must be the same memory in every round.
+    pub(crate) unsafe fn repeating_on(
+        (device, context): (&D, ContextId),
+        buffer: Buffer<'_>,
+        start: impl Fn(&D) -> Result<Self> + Send + Sync + 'static,
+    ) -> Self {
+        let run = buffer.contiguous().filter(|_| buffer.len() >= LEASE_FROM);
+        let memory = run.map(|run| Span { address: run.expose_provenance(), len: buffer.len() });
+        Self::leasing(context, memory.and_then(|memory| device.lease(memory)), start)
+    }
+
+    fn leasing(
+        context: ContextId,
+        lease: Option<Lease>,
+        start: impl Fn(&D) -> Result<Self> + Send + Sync + 'static,
+    ) -> Self {
+        let (round, object) = (INACTIVE.into(), Mutex::new(None));
+        Self::new(Persistent { context, round, object, start, lease })
     }
 }
 
@@ -77,6 +105,14 @@ impl<D: Device, F> Persistent<D, F> {
         self.round.store(round, Release);
     }
 
+    #[inline(always)]
+    fn devote(&self, purpose: Purpose) {
+        if let Some(lease) = &self.lease {
+            // SAFETY: the promise of `repeating_on`.
+            unsafe { lease.devote(purpose) }
+        }
+    }
+
     fn is_active(&self) -> bool {
         self.round.load(Acquire) != INACTIVE
     }
@@ -104,6 +140,7 @@ where
 
     fn wait(&self, device: &D) -> Ended {
         let ended = self.with_round(|round| round.wait(device));
+        self.devote(Purpose::Idle);
         self.set_round(Request::Null);
         ended
     }
@@ -116,7 +153,8 @@ where
         if self.is_active() {
             return Err(still_active());
         }
-        self.set_round((self.start)(device)?);
+        self.devote(Purpose::Messages);
+        self.set_round((self.start)(device).inspect_err(|_| self.devote(Purpose::Idle))?);
         Ok(())
     }
 

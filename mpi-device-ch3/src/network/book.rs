@@ -7,6 +7,7 @@ use mpi_adi::{
     Bootstrap, Card, Contact, Directory, Endpoint, HostId, ProcessName, Result, Secret, error,
 };
 
+use super::address;
 use super::watcher::Doorbell;
 
 pub struct Book {
@@ -154,9 +155,14 @@ impl Book {
     }
 }
 
+/// With the addresses for TCP.
 impl Directory for Book {
     fn contact(&self, peer: Endpoint) -> Result<Contact> {
-        self.card(peer).map(|card| card.contact)
+        let contact = self.card(peer)?.contact;
+        match address::split(&contact.address).tcp {
+            [] => Err(error!(Other, "its FERRY_TRANSPORTS leaves out tcp")),
+            tcp => Ok(Contact { address: tcp.into(), ..contact }),
+        }
     }
 
     fn endpoint(&self, name: ProcessName) -> Option<Endpoint> {

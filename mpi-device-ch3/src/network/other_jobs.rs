@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_adi::{Card, Directory, Endpoint, OtherJobs, ProcessName, Reach, Result, Secret};
 
+use super::address;
 use crate::Ch3;
 
 impl OtherJobs for Ch3 {
@@ -17,7 +18,12 @@ impl OtherJobs for Ch3 {
 
     fn card(&self) -> Result<Card> {
         self.peers.network.sociable.store(true, Relaxed);
-        self.peers.listen(Reach::Network)
+        let mut card = self.peers.listen(Reach::Network)?;
+        // Other jobs come by TCP if there is any, and a port's name has room for only one address.
+        if let tcp @ [_, ..] = address::split(&card.contact.address).tcp {
+            card.contact.address = tcp.into();
+        }
+        Ok(card)
     }
 
     fn admit(&self, secret: Secret, admitted: bool) {

@@ -1,4 +1,4 @@
-// mpi: ranks=2 seconds=120
+// mpi: ranks=2 heavy seconds=120
 // One message of more than 4 GiB between two ranks, in little memory.
 #define _GNU_SOURCE
 #include "check.h"

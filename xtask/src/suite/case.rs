@@ -26,6 +26,10 @@ pub struct Case {
     pub seconds: u32,
     /// Whether it runs on shared memory alone.
     pub one_host: bool,
+    /// Whether it runs on InfiniBand alone.
+    pub verbs: bool,
+    /// Whether it is too much for an emulator.
+    pub heavy: bool,
     /// The arguments of `with-cluster`, for a script that needs one.
     pub cluster: Vec<String>,
 }
@@ -90,6 +94,8 @@ impl Case {
             ("status", status) => self.status = Some(status.parse()?),
             ("seconds", seconds) => self.seconds = seconds.parse()?,
             ("one-host", "") => self.one_host = true,
+            ("verbs", "") => self.verbs = true,
+            ("heavy", "") => self.heavy = true,
             ("cluster", hosts) => self.cluster = vec![hosts.into()],
             ("slurm", hosts) => self.cluster = vec!["--slurm".into(), hosts.into()],
             _ => bail!("no such directive; see tests/mpi/README.md"),

@@ -1,6 +1,7 @@
 //! `cargo xtask test`: the crates' tests, and the MPI programs under `tests/mpi`.
 
 mod case;
+mod guest;
 mod trial;
 
 use std::os::unix::fs::MetadataExt;
@@ -13,9 +14,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use self::case::Case;
 use self::trial::{Bench, Verdict};
-use crate::bindings;
 use crate::dist::{Prefix, Profile};
 use crate::shell::{self, cargo, root, run};
+use crate::{bindings, infiniband};
 
 /// What carries the tests' messages.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,19 +27,22 @@ pub enum Network {
     Hosts,
     /// Three hosts in namespaces, reached by ssh.
     Cluster,
+    /// Soft-RoCE, in an emulated guest.
+    Ib,
 }
 
 impl Network {
-    const NAMES: [(Self, &str); 4] = [
+    const NAMES: [(Self, &str); 5] = [
         (Self::Shm, "shm"),
         (Self::Tcp, "tcp"),
         (Self::Hosts, "hosts"),
         (Self::Cluster, "cluster"),
+        (Self::Ib, "ib"),
     ];
 
     fn parse(name: &str) -> Result<Self> {
         let found = Self::NAMES.iter().find(|entry| entry.1 == name);
-        Ok(found.context("--on takes shm, tcp, hosts or cluster")?.0)
+        Ok(found.context("--on takes shm, tcp, hosts, cluster or ib")?.0)
     }
 
     fn name(self) -> &'static str {
@@ -46,14 +50,18 @@ impl Network {
     }
 
     fn variables(self) -> &'static [(&'static str, &'static str)] {
-        if self == Self::Tcp { &[("FERRY_TRANSPORTS", "tcp")] } else { &[] }
+        match self {
+            Self::Tcp => &[("FERRY_TRANSPORTS", "tcp")],
+            Self::Ib => &[("FERRY_TRANSPORTS", "ib")],
+            _ => &[],
+        }
     }
 
     /// Two ranks to a host, unless that would put all on one.
     fn launcher_flags(self, ranks: u32) -> Vec<&'static str> {
         let spread = ["-hosts", "node1,node2,node3", "-ppn", if ranks > 2 { "2" } else { "1" }];
         match self {
-            Self::Shm | Self::Tcp => Vec::new(),
+            Self::Shm | Self::Tcp | Self::Ib => Vec::new(),
             Self::Hosts => [&["-launcher", "fork"][..], &spread].concat(),
             Self::Cluster => spread.into(),
         }
@@ -65,6 +73,8 @@ impl Network {
             let mut command = Command::new(with_cluster());
             command.arg("3");
             return Some(command);
+        } else if self == Self::Ib {
+            return Some(guest::enclosure());
         }
         let loopback_only = || {
             let mut command = Command::new("unshare");
@@ -122,8 +132,11 @@ pub fn task(arguments: &[String]) -> Result<()> {
     }
     if networks.is_empty() {
         let hosts = if can_make_cluster() { Network::Cluster } else { Network::Hosts };
-        networks =
-            if only_mpi { vec![Network::Shm] } else { vec![Network::Shm, Network::Tcp, hosts] };
+        networks = if only_mpi {
+            vec![Network::Shm]
+        } else {
+            vec![Network::Shm, Network::Tcp, hosts, Network::Ib]
+        };
     }
     prefix.fill()?;
     let wanted =
@@ -134,6 +147,16 @@ pub fn task(arguments: &[String]) -> Result<()> {
     }
     let mut failed = Vec::new();
     for network in networks {
+        if network == Network::Ib {
+            if let Some(why) = guest::obstacle() {
+                println!("\nMPI tests on ib ... ignored, {why}");
+                continue;
+            }
+            infiniband::install(&prefix)?;
+            // Compiling in the guest would take minutes.
+            let bench = Bench { prefix: &prefix, network };
+            select(network, &filters)?.iter().try_for_each(|case| bench.build(case))?;
+        }
         let this = std::env::current_exe()?;
         let mut command = network.enclosure().unwrap_or(Command::new("env"));
         command.arg(this).args(["test", ENCLOSED, "--on", network.name(), "--mpi"]).args(&filters);
@@ -148,15 +171,24 @@ pub fn task(arguments: &[String]) -> Result<()> {
     Ok(())
 }
 
-/// Returns whether any test failed.
-fn run_cases(bench: &Bench, filters: &[&str]) -> Result<bool> {
+fn select(network: Network, filters: &[&str]) -> Result<Vec<Case>> {
     let mut cases = case::find(&root().join("tests/mpi"))?;
     cases.retain(|case| {
         filters.is_empty() || filters.iter().any(|filter| case.name.contains(filter))
     });
     ensure!(!cases.is_empty(), "no test's name contains {}", filters.join(" or "));
     // A script chooses its own network.
-    cases.retain(|case| bench.network == Network::Shm || !case.one_host && case.wrapper.is_some());
+    cases.retain(|case| network == Network::Shm || !case.one_host && case.wrapper.is_some());
+    match network {
+        Network::Ib => guest::select(&mut cases),
+        _ => cases.retain(|case| !case.verbs),
+    }
+    Ok(cases)
+}
+
+/// Returns whether any test failed.
+fn run_cases(bench: &Bench, filters: &[&str]) -> Result<bool> {
+    let cases = select(bench.network, filters)?;
     println!("\nrunning {} MPI tests on {}", cases.len(), bench.network.name());
     let (start, queue, results) =
         (Instant::now(), Mutex::new(cases.iter()), Mutex::new(Vec::new()));
@@ -178,6 +210,8 @@ fn run_cases(bench: &Bench, filters: &[&str]) -> Result<bool> {
     };
     let workers =
         std::thread::available_parallelism().map_or(1, |cpus| cpus.get().div_ceil(4).max(2));
+    // The device's counters must be those of one test.
+    let workers = if bench.network == Network::Ib { 1 } else { workers };
     std::thread::scope(|scope| (0..workers).for_each(|_| drop(scope.spawn(work))));
 
     let results = results.into_inner().expect("no holder panics");

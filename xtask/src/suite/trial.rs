@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Result, bail, ensure};
 
 use super::case::Case;
-use super::{Network, can_make_cluster, with_cluster};
+use super::{Network, can_make_cluster, guest, with_cluster};
 use crate::dist::Prefix;
 use crate::shell::{self, root, target};
 
@@ -30,7 +30,8 @@ impl Bench<'_> {
         target().join("mpi-tests").join(self.prefix.profile.name()).join(&case.name)
     }
 
-    fn build(&self, case: &Case, wrapper: &Path) -> Result<()> {
+    pub fn build(&self, case: &Case) -> Result<()> {
+        let Some(wrapper) = &case.wrapper else { return Ok(()) };
         let (program, tests) = (self.program(case), root().join("tests/mpi"));
         let changed = |path: &Path| fs::metadata(path).and_then(|data| data.modified()).ok();
         let folders =
@@ -48,7 +49,7 @@ impl Bench<'_> {
         }
         let folder = program.parent().unwrap_or(&tests);
         fs::create_dir_all(folder)?;
-        let mut compiler = Command::new(wrapper);
+        let mut compiler = Command::new(self.prefix.program(wrapper));
         compiler
             .current_dir(folder)
             .args(["-O1", "-g", "-Wall", "-Werror", "-pthread", "-I"])
@@ -74,7 +75,8 @@ impl Bench<'_> {
         if wrapper == "mpifort" && !shell::has("gfortran") {
             return Ok(Verdict::Skipped("it needs gfortran".into()));
         }
-        self.build(case, &self.prefix.program(wrapper))?;
+        self.build(case)?;
+        let packets = (self.network == Network::Ib && !case.fails).then(guest::packets);
         for &ranks in &case.ranks {
             let mut command = self.limited(case);
             command.arg(self.prefix.program("mpiexec")).args(self.network.launcher_flags(ranks));
@@ -89,6 +91,10 @@ impl Bench<'_> {
                 Err(error) => bail!("on {ranks} ranks: {error}"),
             }
         }
+        ensure!(
+            packets.is_none_or(|before| before < guest::packets()),
+            "the device sent no packet"
+        );
         Ok(Verdict::Passed)
     }
 
