@@ -5,6 +5,7 @@ mod matching;
 mod network;
 mod protocols;
 mod services;
+mod traffic;
 
 use std::sync::Arc;
 
@@ -56,5 +57,14 @@ fn seeded(cases: u32) -> proptest::test_runner::Config {
         rng_seed,
         failure_persistence: None,
         ..Default::default()
+    }
+}
+
+proptest::proptest! {
+    #![proptest_config(seeded(24))]
+
+    #[test]
+    fn traffic_both_ways_arrives_whole(script in proptest::collection::vec(0..=255u8, 1500)) {
+        traffic::check(&script);
     }
 }

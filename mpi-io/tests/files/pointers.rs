@@ -4,7 +4,7 @@ use mpi_adi::ErrorClass;
 use mpi_dataloop::{Datatype, Predefined};
 use mpi_io::{At, Representation, View, Whence};
 
-use crate::with_file;
+use crate::job::with_file;
 
 #[test]
 fn the_shared_pointer_gives_every_write_its_own_place() {
