@@ -160,7 +160,12 @@ pub fn task(arguments: &[String]) -> Result<()> {
         let this = std::env::current_exe()?;
         let mut command = network.enclosure().unwrap_or(Command::new("env"));
         command.arg(this).args(["test", ENCLOSED, "--on", network.name(), "--mpi"]).args(&filters);
-        if !command.args((profile == Profile::Release).then_some("--release")).status()?.success() {
+        command.args((profile == Profile::Release).then_some("--release"));
+        let passed = match network {
+            Network::Ib => guest::run_side_by_side(&mut command)?,
+            _ => command.status()?.success(),
+        };
+        if !passed {
             failed.push(format!("MPI tests on {}", network.name()));
         }
     }
@@ -192,7 +197,9 @@ fn run_cases(bench: &Bench, filters: &[&str]) -> Result<bool> {
     println!("\nrunning {} MPI tests on {}", cases.len(), bench.network.name());
     let (start, queue, results) =
         (Instant::now(), Mutex::new(cases.iter()), Mutex::new(Vec::new()));
-    let next = || -> Option<&Case> { queue.lock().ok()?.next() };
+    let next = || -> Option<&Case> {
+        queue.lock().ok()?.find(|case| bench.network != Network::Ib || guest::claim(case))
+    };
     let work = || {
         while let Some(case) = next() {
             let (start, verdict) = (Instant::now(), bench.run(case));
