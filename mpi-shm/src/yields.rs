@@ -22,6 +22,8 @@ const FORGIVEN_AFTER: u32 = 8;
 pub struct Yields {
     epoch: Instant,
     slow: Duration,
+    /// Whether it has a CPU to itself, as far as the job goes.
+    is_alone: bool,
     /// Nanoseconds from the epoch to the end of the pause.
     resume: AtomicU64,
     /// Zero while all is well.
@@ -35,7 +37,7 @@ impl Yields {
     pub fn new(sharers: usize) -> Self {
         let (resume, factor, quick) = Default::default();
         let slow = SLICE.max(LONG_TURN * sharers as u32);
-        Self { epoch: Instant::now(), slow, resume, factor, quick }
+        Self { epoch: Instant::now(), slow, is_alone: sharers == 1, resume, factor, quick }
     }
 
     /// Yields, unless that has been slow of late. `false` says that the caller had better sleep.
@@ -66,12 +68,31 @@ impl Yields {
             }
             return true;
         }
+        if self.is_alone && factor == 4 {
+            shorten_slice();
+        }
         // The first may have been a hiccup, so it brings no pause.
         let pause = ((after - before) * factor).min(LONGEST_PAUSE);
         self.resume.store((after + pause).as_nanos() as u64, Relaxed);
         self.factor.store((factor * 4).clamp(4, MOST_FACTOR), Relaxed);
         self.quick.store(0, Relaxed);
         false
+    }
+}
+
+/// Asks for the shortest time slice, with which Linux 6.12 and later run a thread as soon as it
+/// wakes. Its share of the CPU stays the same.
+#[cold]
+fn shorten_slice() {
+    // SAFETY: the structure is plain data, of the size that the calls are given.
+    unsafe {
+        let mut policy: libc::sched_attr = std::mem::zeroed();
+        let known =
+            libc::syscall(libc::SYS_sched_getattr, 0, &mut policy, size_of_val(&policy), 0) == 0;
+        if known && policy.sched_policy == libc::SCHED_OTHER as u32 {
+            policy.sched_runtime = 100_000;
+            libc::syscall(libc::SYS_sched_setattr, 0, &policy, 0);
+        }
     }
 }
 
