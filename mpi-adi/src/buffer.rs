@@ -66,6 +66,11 @@ impl<'a> Buffer<'a> {
         self.len == 0
     }
 
+    /// The address that its layout counts from, or else its first byte.
+    pub fn base(&self) -> *mut u8 {
+        self.base
+    }
+
     /// The first byte, if all are in one run.
     #[inline(always)]
     pub fn contiguous(&self) -> Option<*mut u8> {

@@ -18,7 +18,9 @@ macro_rules! weak_alias {
 
 mod abi;
 mod calls;
+mod debugger;
 mod edge;
 #[rustfmt::skip]
 mod entries;
+mod layers;
 mod state;

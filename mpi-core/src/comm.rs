@@ -19,7 +19,7 @@ pub struct Comm<D: Device>(pub(crate) Arc<CommState<D>>);
 /// What a send reads comes first, and shares a cache line.
 #[repr(C)]
 pub(crate) struct CommState<D: Device> {
-    device: Arc<D>,
+    pub device: Arc<D>,
     /// A nonblocking duplicate learns its context after it is made, and before it is used.
     pub context: AtomicU64,
     /// The group that ranks in calls refer to.

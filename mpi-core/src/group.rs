@@ -109,6 +109,26 @@ impl Group {
         Self { run: Run { first: first.0, stride: 1, len: size }, irregular: None }
     }
 
+    /// The same group, in this process's memory.
+    ///
+    /// # Safety
+    /// `self` must be a copy from `memory`.
+    pub(crate) unsafe fn copy_from(&self, memory: mpi_handles::Stopped) -> Option<Self> {
+        let Some(irregular) = &self.irregular else { return Some(self.clone()) };
+        // SAFETY: the caller's promise. Runs are few enough to be inline.
+        let irregular = unsafe {
+            match &memory.copy(Arc::as_ptr(irregular), 1)?[0] {
+                Irregular::Runs(runs) => Irregular::Runs((!runs.spilled()).then(|| runs.clone())?),
+                Irregular::Table { endpoints, .. } => {
+                    let endpoints =
+                        memory.copy((&raw const **endpoints).cast(), self.size() as usize)?;
+                    Irregular::Table { endpoints: (*endpoints).into(), ranks: OnceLock::new() }
+                }
+            }
+        };
+        Some(Self { run: self.run, irregular: Some(Arc::new(irregular)) })
+    }
+
     /// How many members it has.
     #[inline(always)]
     pub fn size(&self) -> u32 {

@@ -47,7 +47,7 @@ pub(crate) fn memory_kinds(requested: &str) -> String {
 /// A new communicator inherits neither.
 #[derive(Default)]
 pub(crate) struct Labels {
-    name: String,
+    pub name: String,
     hints: Info,
 }
 

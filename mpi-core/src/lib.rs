@@ -20,6 +20,7 @@ mod process;
 mod relay;
 pub mod request;
 mod session;
+mod stopped;
 mod thread_job;
 mod threadcomm;
 mod topology;
@@ -34,6 +35,7 @@ pub use hints::MEMORY_KINDS_KEY;
 pub use info::Info;
 pub use process::{Process, Startup, ThreadLevel};
 pub use session::Session;
+pub use stopped::Portrait;
 pub use thread_job::ThreadJob;
 pub use topology::{Axis, Cartesian, Edge, Graph, Layout, Link, Topology, balance_dims};
 

@@ -38,7 +38,7 @@ pub struct Ch3 {
 
 /// A lane on cache lines of its own, at a stride that takes one shift to index.
 #[repr(align(1024))]
-pub(crate) struct Apart(BiasedLock<Lane>, OwnSends);
+pub(crate) struct Apart(pub(crate) BiasedLock<Lane>, OwnSends);
 
 impl Deref for Apart {
     type Target = BiasedLock<Lane>;

@@ -24,6 +24,7 @@ mod send;
 mod shortcut;
 mod staging;
 mod stall;
+mod stopped;
 mod survey;
 mod tasks;
 

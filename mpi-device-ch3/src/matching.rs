@@ -2,7 +2,7 @@
 
 use mpi_adi::Pattern;
 
-use crate::queue::Queue;
+use crate::queue::{Entries, Queue};
 
 /// Posted receives of type `R` and unexpected messages of type `M`.
 ///
@@ -85,6 +85,18 @@ impl<R, M> Matcher<R, M> {
     /// The unexpected messages, oldest first.
     pub fn unexpected(&self) -> impl Iterator<Item = (Pattern, &M)> {
         self.unexpected.iter().map(|(_, key, message)| (key, message))
+    }
+
+    /// The posted receives and the unexpected messages.
+    ///
+    /// # Safety
+    /// `self` must be a copy from `memory`.
+    pub(crate) unsafe fn copy_from(
+        &self,
+        memory: mpi_handles::Stopped,
+    ) -> Option<(Entries<R>, Entries<M>)> {
+        // SAFETY: the caller's promise.
+        unsafe { self.posted.copy_from(memory).zip(self.unexpected.copy_from(memory)) }
     }
 
     /// Whether any receive is posted.

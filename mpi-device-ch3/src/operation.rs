@@ -131,6 +131,18 @@ impl Operations {
         self.table.iter()
     }
 
+    /// By slot.
+    ///
+    /// # Safety
+    /// `self` must be a copy from `memory`.
+    pub unsafe fn copy_from(
+        &self,
+        memory: mpi_handles::Stopped,
+    ) -> Option<mpi_handles::Copied<Operation>> {
+        // SAFETY: the caller's promise.
+        unsafe { memory.items(&self.table) }
+    }
+
     pub fn token(&self, slot: Slot) -> Token {
         Token(u64::from(self[slot].serial) << 32 | u64::from(slot.0))
     }

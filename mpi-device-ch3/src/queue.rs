@@ -4,6 +4,7 @@
 //! a later push squeezes out, so no index is ever updated on removal.
 
 use mpi_adi::Pattern;
+use mpi_handles::{Copied, Stopped};
 
 use crate::index::Index;
 
@@ -11,6 +12,9 @@ use crate::index::Index;
 const SHORT: usize = 8;
 /// An empty queue keeps room for at most this many entries.
 const KEPT: usize = 1 << 15;
+
+/// The entries of a queue in another process, oldest first, and its gaps.
+pub type Entries<T> = Copied<(Pattern, Option<T>)>;
 
 pub struct Queue<T> {
     entries: Vec<(Pattern, Option<T>)>,
@@ -113,6 +117,13 @@ impl<T> Queue<T> {
     pub fn iter(&self) -> impl Iterator<Item = (usize, Pattern, &T)> {
         let entries = self.entries.iter().enumerate().skip(self.first);
         entries.filter_map(|(position, (key, value))| Some((position, *key, value.as_ref()?)))
+    }
+
+    /// # Safety
+    /// `self` must be a copy from `memory`.
+    pub unsafe fn copy_from(&self, memory: Stopped) -> Option<Entries<T>> {
+        // SAFETY: the caller's promise.
+        unsafe { memory.items(&self.entries) }
     }
 
     /// Finds the oldest entry whose key `wanted` covers. Keys must have no wildcards.

@@ -5,6 +5,7 @@ use std::sync::PoisonError;
 use mpi_adi::{Endpoint, Pattern};
 
 use crate::Ch3;
+use crate::arrival::Arrival;
 use crate::operation::{Operation, Stage};
 
 /// The polls after which [`Ch3::take_in`] gives up on peers that keep sending.
@@ -41,7 +42,29 @@ pub struct Waiting {
 impl Waiting {
     fn of(queue: Queue, operation: &Operation, pattern: Pattern, note: u32) -> Self {
         let (peer, buffer) = (pattern.source().map(|_| operation.peer), operation.buffer.get());
-        Self { queue, peer, pattern, note, bytes: buffer.len(), buffer: buffer.typed().0.addr() }
+        Self { queue, peer, pattern, note, bytes: buffer.len(), buffer: buffer.base().addr() }
+    }
+}
+
+/// Shows one lane's entries. It follows no pointer, since they may be copies from another process.
+pub(crate) fn list<'a>(
+    posted: impl Iterator<Item = (Pattern, &'a Operation)>,
+    operations: impl Iterator<Item = &'a Operation>,
+    unexpected: impl Iterator<Item = (Pattern, &'a Arrival)>,
+    each: &mut impl FnMut(Waiting),
+) {
+    for (pattern, receive) in posted {
+        each(Waiting::of(Queue::Posted, receive, pattern, 0));
+    }
+    for send in operations {
+        if matches!(send.stage, Stage::Queued(_) | Stage::Unanswered) {
+            let envelope = &send.result.envelope;
+            each(Waiting::of(Queue::Sends, send, Pattern::exactly(envelope), envelope.note));
+        }
+    }
+    for (pattern, arrival) in unexpected {
+        let (peer, note, bytes) = (Some(arrival.from), arrival.note, arrival.length);
+        each(Waiting { queue: Queue::Unexpected, peer, pattern, note, bytes, buffer: 0 });
     }
 }
 
@@ -51,24 +74,8 @@ impl Ch3 {
         for lane in &self.lanes {
             let lane = lane.lock();
             let (matcher, operations) = (&lane.protocol.matcher, &lane.protocol.operations);
-            for (pattern, slot) in matcher.posted() {
-                each(Waiting::of(Queue::Posted, &operations[*slot], pattern, 0));
-            }
-            for send in operations.iter() {
-                if matches!(send.stage, Stage::Queued(_) | Stage::Unanswered) {
-                    let envelope = &send.result.envelope;
-                    each(Waiting::of(
-                        Queue::Sends,
-                        send,
-                        Pattern::exactly(envelope),
-                        envelope.note,
-                    ));
-                }
-            }
-            for (pattern, arrival) in matcher.unexpected() {
-                let (peer, note, bytes) = (Some(arrival.from), arrival.note, arrival.length);
-                each(Waiting { queue: Queue::Unexpected, peer, pattern, note, bytes, buffer: 0 });
-            }
+            let posted = matcher.posted().map(|(pattern, slot)| (pattern, &operations[*slot]));
+            list(posted, operations.iter(), matcher.unexpected(), &mut each);
         }
     }
 

@@ -7,12 +7,14 @@ mod error;
 mod handle;
 mod pool;
 mod slots;
+mod stopped;
 mod vacancies;
 
 pub use biased::*;
 pub use error::Error;
 pub use handle::{Handle, Kind, Storage};
 pub use pool::{Pool, Ref};
+pub use stopped::{Copied, Stopped};
 
 /// The number of slots inside a [`Pool`] itself.
 pub const DIRECT: u32 = 256;

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 
 use crate::slots::{Slot, Slots};
 use crate::vacancies::Vacancies;
-use crate::{BiasedLock, DIRECT, Error, Handle, Kind, Storage};
+use crate::{BiasedLock, DIRECT, Error, Handle, Kind, Stopped, Storage};
 
 /// Objects of one [`Kind`], each named by a [`Handle`]. An object stays where it is put.
 ///
@@ -198,6 +198,34 @@ impl<T> Pool<T> {
     /// References to the objects of [`handles`](Self::handles), less those removed meanwhile.
     pub fn iter(&self) -> impl Iterator<Item = Ref<'_, T>> {
         self.handles().into_iter().filter_map(|handle| self.acquire(handle).ok())
+    }
+
+    /// Shows `each` a copy of every object with a valid handle in the pool at `address` in another
+    /// process. `None` if its memory cannot be read.
+    ///
+    /// # Safety
+    /// As for [`Stopped::copy`], of the pool and of its objects.
+    pub unsafe fn inspect_stopped(
+        address: *const Self,
+        memory: Stopped,
+        mut each: impl FnMut(&T),
+    ) -> Option<()> {
+        // SAFETY: the caller's promise. A slot's shares are counted only while it holds a value.
+        unsafe {
+            let pool = memory.copy(address, 1)?;
+            let mut visit = |slots: &[Slot<T>]| {
+                slots
+                    .iter()
+                    .filter(|slot| slot.shares.get() != 0)
+                    .for_each(|slot| each(slot.value().as_ref()))
+            };
+            let (direct, blocks) = pool[0].slots.parts();
+            visit(direct);
+            for (first, len) in blocks {
+                visit(&memory.copy(first, len)?);
+            }
+        }
+        Some(())
     }
 }
 

@@ -185,6 +185,16 @@ impl<T> Slots<T> {
         self.indirect(number)
     }
 
+    /// The direct slots, and the address and length of each block.
+    pub fn parts(&self) -> (&[Slot<T>], impl Iterator<Item = (*const Slot<T>, usize)>) {
+        let blocks = self
+            .blocks
+            .iter()
+            .enumerate()
+            .map(|(order, block)| (block.load(Acquire).cast_const(), 1 << order));
+        (&self.direct, blocks.filter(|(first, _)| !first.is_null()))
+    }
+
     fn layout(order: usize) -> Option<Layout> {
         Layout::array::<Slot<T>>(1 << order).ok()
     }

@@ -34,20 +34,17 @@ static const struct {
     {"libmpi_abi.so.1", "libmpi_abi.so.1"},
 };
 
-// For each ABI: its library, the empty one, the two names that this needs, and the layer's
-// variable.
+// For each ABI: its library, the empty one, and the name under which that needs the real one.
 static const struct {
-    char real[NAME_ROOM], empty[NAME_ROOM], layer[NAME_ROOM], beneath[NAME_ROOM],
-        variable[NAME_ROOM];
+    char real[NAME_ROOM], empty[NAME_ROOM], beneath[NAME_ROOM];
 } abis[] = {
-    {"libmpi.so.12", "layered/libmpi.so.12", "ferry-layer", "ferry-beneath", "FERRY_HOST_LAYER="},
-    {"libmpi_abi.so.1", "layered/libmpi_abi.so.1", "ferry-layer-abi", "ferry-beneath-abi",
-     "FERRY_HOST_LAYER_ABI="},
+    {"libmpi.so.12", "layered/libmpi.so.12", "ferry-beneath"},
+    {"libmpi_abi.so.1", "layered/libmpi_abi.so.1", "ferry-beneath-abi"},
 };
 #define ABIS (sizeof abis / sizeof *abis)
 
-// The file name of each ABI's layer, or nothing.
-static char layers[ABIS][NAME_ROOM];
+// The layer's file name, or nothing. The empty libraries need it as "ferry-layer".
+static char layer[NAME_ROOM];
 
 static const char open_mpi_names[][NAME_ROOM] = {"libmpi.so.20", "libmpi.so.40"};
 
@@ -96,12 +93,11 @@ static void system_call(long number, long a, long b, long c) {
 // Finds this library in the list that named it. glibc gives constructors the environment.
 __attribute__((constructor)) static void find_directory(int argc, char **argv, char **variables) {
     (void)argc, (void)argv;
-    const char *list = NULL, *layer;
+    const char *list = NULL, *name;
     for (; variables && *variables; variables++) {
         list = list ? list : after(*variables, "LD_AUDIT=");
-        for (size_t i = 0; i < ABIS; i++)
-            if ((layer = after(*variables, abis[i].variable)))
-                copy_name(layers[i], layer);
+        if ((name = after(*variables, "FERRY_HOST_LAYER=")))
+            copy_name(layer, name);
     }
     for (size_t length = 0; list && *list && length < PATH_MAX && !file_name; list++) {
         path[length] = *list;
@@ -124,16 +120,15 @@ char *la_objsearch(const char *name, uintptr_t *cookie, unsigned stage) {
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (same(base, names[i].asked)) {
             for (size_t j = 0; j < ABIS; j++)
-                if (*layers[j] && same(names[i].given, abis[j].real))
+                if (*layer && same(names[i].given, abis[j].real))
                     return path_of(abis[j].empty);
             return path_of(names[i].given);
         }
-    for (size_t i = 0; i < ABIS; i++) {
-        if (same(name, abis[i].layer))
-            return path_of(layers[i]);
+    if (same(name, "ferry-layer"))
+        return path_of(layer);
+    for (size_t i = 0; i < ABIS; i++)
         if (same(name, abis[i].beneath))
             return path_of(abis[i].real);
-    }
     for (size_t i = 0; i < sizeof open_mpi_names / sizeof *open_mpi_names; i++)
         if (same(base, open_mpi_names[i])) {
             system_call(SYS_write, 2, (long)open_mpi_message, sizeof open_mpi_message - 1);

@@ -122,14 +122,14 @@ impl Prefix {
         let package = ["--package", "mpi-launch"];
         if self.profile == Profile::Release && has_static_libc() {
             // Loading shared libraries would take a fifth of a short job's time.
-            let flags = [
-                "--",
-                "-Ctarget-feature=+crt-static",
-                "-Crelocation-model=static",
-                "-Cstrip=symbols",
-            ];
+            let flags = ["--", "-Ctarget-feature=+crt-static", "-Crelocation-model=static"];
             run(self.cargo("rustc").args(package).args(["--bin", "mpiexec"]).args(flags))?;
-            run(self.cargo("build").args(package).args(["--bin", "mpicc"]))?;
+            run(self.cargo("rustc").args(package).args([
+                "--bin",
+                "mpicc",
+                "--",
+                "-Cstrip=debuginfo",
+            ]))?;
         } else {
             run(self.cargo("build").args(package))?;
         }

@@ -11,12 +11,15 @@ use crate::shell::run;
 pub fn install(prefix: &Prefix) -> Result<()> {
     // `mpi-launch/redirect/redirect.c` gives the names that these need their meaning.
     for (soname, abi) in [("libmpi.so.12", ""), ("libmpi_abi.so.1", "-abi")] {
-        let layer = empty_library(prefix, &format!("ferry-layer{abi}"), &[])?;
+        let layer = empty_library(prefix, "ferry-layer", &[])?;
         let beneath = empty_library(prefix, &format!("ferry-beneath{abi}"), &[])?;
         let layered = empty_library(prefix, soname, &[layer, beneath])?;
         prefix.copy(&layered, &format!("lib/layered/{soname}"))?;
     }
-    Ok(())
+    run(prefix.cargo("build").args(["--package", "mpi-capi-tracer"]))?;
+    prefix.copy(&prefix.built("libferry_trace.so"), "lib/libferry-trace.so")?;
+    prefix
+        .copy(&crate::shell::root().join("mpi-capi/tools/ferry-gdb.py"), "share/ferry/ferry-gdb.py")
 }
 
 fn empty_library(prefix: &Prefix, soname: &str, needs: &[PathBuf]) -> Result<PathBuf> {

@@ -147,6 +147,7 @@ fn start(thread_level: ThreadLevel) -> Result<Process> {
         false => settings.with("FERRY_HOST_MEMORY_FD", "auto"),
     };
     let (cues, settings) = super::checkpoints::Line::adopt(launcher, settings)?;
+    crate::debugger::wait_for_attach(launcher, &settings)?;
     let bootstrap: Arc<dyn Bootstrap> = launcher.clone();
     super::checks::decide(&settings)?;
     mpi_handles::prepare_locks();

@@ -99,7 +99,10 @@ pub fn call_site() -> (String, String) {
     }
     let mut outwards = frames.iter();
     let call = outwards.find_map(|frame| mpi_name(frame.0)).unwrap_or("an MPI call");
-    let is_ours = |function: &str| mpi_name(function).is_some() || function.contains("mpifort::");
+    let is_ours = |function: &str| {
+        mpi_name(function).is_some()
+            || ["mpifort::", "ferry_trace::"].iter().any(|name| function.contains(name))
+    };
     let place = outwards.find(|frame| !is_ours(frame.0)).map_or("", |frame| frame.1);
     // Compilers differ in whether they give a column.
     let place = place.trim_start_matches("./").splitn(3, ':').take(2).collect::<Vec<_>>().join(":");

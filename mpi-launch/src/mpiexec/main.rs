@@ -10,6 +10,7 @@ mod poller;
 mod request;
 mod signals;
 mod supervisor;
+mod traces;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -31,6 +32,7 @@ fn run() -> Result<u8> {
         Mode::Run | Mode::ServeParent => supervisor::run(request),
         Mode::Agent => agent::run().map(|()| 0),
         Mode::Status(pid) => print(control::ask(pid, "status")?),
+        Mode::ReadTrace => print(traces::read(&request.tracing)?),
         Mode::Help => print(request::help()),
         Mode::ManPage => print(request::man_page()),
         Mode::Version => print(format!("mpiexec (Ferry MPI) {}\n", env!("CARGO_PKG_VERSION"))),

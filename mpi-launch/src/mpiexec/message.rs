@@ -85,6 +85,8 @@ pub enum Order {
     /// Have every rank say what it is doing.
     Inquire,
     Checkpoint(Step),
+    /// Tell the time. This is the supervisor's.
+    Clock(u64),
     /// Stop or resume reading the ranks' output.
     Throttle(bool),
     /// All is over. After a success, what ranks left running in the background may stay.
@@ -106,6 +108,12 @@ pub enum Report {
     /// An empty piece ends the stream.
     Output(Peer, Stream, Vec<u8>),
     Checkpoint(Outcome),
+    /// A rank has started, with this process id and program.
+    Process(Peer, i32, OsString),
+    /// What a traced rank has logged.
+    Events(Peer, Vec<u8>),
+    /// The answer to [`Order::Clock`]: the supervisor's time, then the host's.
+    Clock(u64, u64),
     /// A line for the user.
     Notice(String),
     /// The last [`Order::Input`] has been passed on.

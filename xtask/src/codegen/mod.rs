@@ -8,6 +8,7 @@ mod header;
 mod parse;
 mod rust_abi;
 mod table;
+mod tracer;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -58,6 +59,7 @@ fn rust_files(table: &Table) -> Result<Vec<(String, String)>> {
         ("src/entries/mod.rs".to_owned(), entries::index(table)),
         ("fortran/src/constants.rs".to_owned(), fortran::entries::constants(table)),
         ("fortran/src/entries/mod.rs".to_owned(), fortran::entries::index(table)),
+        ("tracer/src/entries.rs".to_owned(), tracer::entries(table)),
     ];
     for chapter in table.chapters.iter().filter(|chapter| chapter.has_exports()) {
         files.push((format!("src/entries/{}.rs", chapter.name), entries::chapter(chapter)?));

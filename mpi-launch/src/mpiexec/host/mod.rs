@@ -7,6 +7,7 @@ mod keeper;
 mod lifeline;
 mod process;
 mod redirect;
+mod rings;
 mod start;
 
 use std::collections::BTreeMap;
@@ -22,6 +23,8 @@ pub use self::cpus::{Binding, Level, Policy};
 use self::keeper::Keeper;
 pub use self::keeper::STDIN;
 use self::lifeline::Lifeline;
+use self::rings::Rings;
+pub use self::rings::TRACER;
 use crate::message::{Exit, Order, Peer, Report, Stream};
 use crate::poller::{PIECE, Poller, read_some, write_some};
 
@@ -56,6 +59,7 @@ pub struct Host {
     ranks: BTreeMap<Peer, Rank>,
     groups: BTreeMap<u32, Group>,
     keeper: Option<Keeper>,
+    rings: Rings,
     reports: Vec<Report>,
     input: Option<PipeWriter>,
     input_queue: Vec<u8>,
@@ -133,6 +137,7 @@ impl Host {
                     _ = inquiries.write(&1u64.to_ne_bytes());
                 }
             }
+            Order::Clock(asked) => self.reports.push(Report::Clock(asked, mpi_trace::now())),
             Order::Throttle(throttled) => self.throttled = throttled,
             Order::Finish { success: true } => {
                 self.keeper.iter().for_each(Keeper::untie);
@@ -170,6 +175,7 @@ impl Host {
     /// `wants_output` is false while there is no room for more of the ranks' output.
     pub fn watch(&self, poller: &mut Poller, wants_output: bool) {
         self.keeper.iter().for_each(|keeper| keeper.watch(poller));
+        self.rings.watch(poller, wants_output);
         for rank in self.ranks.values() {
             match &rank.pmi {
                 Some(socket) if rank.replies.is_empty() => poller.watch_read(socket),
@@ -187,6 +193,7 @@ impl Host {
 
     pub fn collect(&mut self, poller: &Poller) {
         self.keeper.iter_mut().for_each(|keeper| keeper.collect(poller, &mut self.reports));
+        self.rings.collect(&mut self.reports);
         for (&peer, rank) in &mut self.ranks {
             if let Some(socket) = &rank.pmi {
                 write_some(socket, &mut rank.replies);
@@ -219,6 +226,7 @@ impl Host {
             return;
         };
         rank.collect(peer, |_| DRAINING_READS, &mut self.buffer, &mut self.reports);
+        self.rings.close(peer, &mut self.reports);
         (rank.pid, rank.pmi) = (None, None);
         let open =
             STREAMS.into_iter().filter(|&stream| rank.streams[stream as usize].is_some()).collect();

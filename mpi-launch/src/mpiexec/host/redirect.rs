@@ -13,7 +13,7 @@ use elf::file::Class;
 use crate::message::Launch;
 
 /// The variables that [`variables`] decides, whatever the launch says of them.
-pub const VARIABLES: [&str; 3] = ["LD_AUDIT", "FERRY_HOST_LAYER", "FERRY_HOST_LAYER_ABI"];
+pub const VARIABLES: [&str; 2] = ["LD_AUDIT", "FERRY_HOST_LAYER"];
 const LIBRARY: &str = "libferry-redirect.so";
 
 /// The installation's libraries.
@@ -30,15 +30,13 @@ pub fn variables(program: &Path, launch: &Launch) -> Result<Vec<(&'static str, O
     let wanted =
         launch.layer.is_some() || launch.redirect && is_exempt(program, &folder) != Some(true);
     let ours = Some(folder.join(LIBRARY)).filter(|library| wanted && library.exists());
-    let mut values = vec![audit_list(given, ours)];
-    if let Some(layer) = &launch.layer {
-        let [usual, standard] = ["", "-abi"].map(|abi| format!("libferry-{layer}{abi}.so"));
-        if !folder.join(&usual).exists() {
-            return Err(format!("{} is missing", folder.join(usual).display()));
-        }
-        let standard = if folder.join(&standard).exists() { standard } else { usual.clone() };
-        values.extend([usual, standard].map(|file| Some(file.into())));
+    let layer = launch.layer.as_ref().map(|layer| format!("libferry-{layer}.so"));
+    if let Some(missing) =
+        layer.as_ref().map(|file| folder.join(file)).filter(|path| !path.exists())
+    {
+        return Err(format!("{} is missing", missing.display()));
     }
+    let values = [audit_list(given, ours), layer.map(Into::into)];
     Ok(VARIABLES.into_iter().zip(values).filter_map(|(name, value)| Some((name, value?))).collect())
 }
 

@@ -21,7 +21,7 @@ use super::cpus::usable_cpus;
 use super::keeper::{self, MEMORY};
 use super::lifeline::Lifeline;
 use super::process::Process;
-use super::{Group, Host, Rank, host_name, redirect};
+use super::{Group, Host, Rank, host_name, redirect, rings};
 use crate::message::{Input, Launch, Peer, Refusal, Report, Start};
 use crate::poller::set_nonblocking;
 
@@ -86,7 +86,9 @@ impl<'a> Program<'a> {
             .filter(|(name, _)| {
                 !OUR_VARIABLES.iter().chain(&keeper::VARIABLES).any(|ours| name == ours)
             })
-            .filter(|(name, _)| !redirect::VARIABLES.iter().any(|ours| name == ours))
+            .filter(|(name, _)| {
+                !redirect::VARIABLES.iter().chain([&rings::VARIABLE]).any(|ours| name == ours)
+            })
             .map(|(name, value)| variable(name, value))
             .chain(launch.host_variables.iter().filter_map(from_host))
             .chain(loader.iter().map(|(name, value)| variable(name, value)));
@@ -229,6 +231,9 @@ impl Host {
             Some(keeper) => inherited.extend(keeper.extras(index)),
             None => inherited.push(group.lifeline.end()),
         }
+        let peer = Peer { job: start.job, rank };
+        let ring = self.rings.open(peer, program.launch)?;
+        inherited.extend(ring.as_ref().map(AsFd::as_fd));
         // In the order of `OUR_VARIABLES`.
         let values = [
             their_pmi.as_raw_fd().to_string(),
@@ -246,6 +251,7 @@ impl Host {
             .into_iter()
             .zip(values)
             .chain(fitting.variables)
+            .chain(ring.as_ref().map(|ring| (rings::VARIABLE, ring.as_raw_fd().to_string())))
             .map(|(name, value)| variable(name, value))
             .collect::<io::Result<_>>()?;
         let cpus = shared.cpus.get(index);
@@ -275,7 +281,8 @@ impl Host {
             group.lifeline.tie(*group.id.insert(pid));
         }
         let streams = [Some(stdout), Some(stderr)];
-        let peer = Peer { job: start.job, rank };
+        let path = OsStr::from_bytes(program.path.as_bytes()).into();
+        self.reports.push(Report::Process(peer, pid.as_raw(), path));
         self.ranks
             .insert(peer, Rank { pid: Some(pid), pmi: Some(pmi), replies: Vec::new(), streams });
         if start.binding.report {

@@ -139,6 +139,20 @@ pub(super) const FLAGS: &[(&str, &[Flag])] = &[
         }),
         flag("criu", "PROGRAM", "Run PROGRAM in place of criu.", |p| p.word().map(|path| p.request.checkpoints.criu = Some(path.into()))),
     ]),
+    ("Traces and profiles", &[
+        flag("trace", "FILE", "Log every rank's calls and messages in FILE, and write FILE.pftrace for Perfetto.", |p| {
+            p.word().map(|path| p.request.tracing.log = Some(path.into()))
+        }),
+        flag("profile", "", "At the end, show the time in each call, the waiting, the imbalance and the sizes of messages.", |p| {
+            set(&mut p.request.tracing.profile, true)
+        }),
+        flag("profile-page", "FILE", "Also write the profile as an HTML page, with a timeline and a map of the traffic.", |p| {
+            p.word().map(|path| p.request.tracing.page = Some(path.into()))
+        }),
+        flag("read-trace", "FILE", "Run nothing: show the profile of a stored trace, and write FILE.pftrace.", |p| {
+            p.word().map(|path| p.request.tracing.stored = Some(path.into()))
+        }),
+    ]),
     ("Other", &[
         flag("configfile app", "FILE", "Read options and programs from FILE, one program to a line.", Parser::read_config_file),
         flag("no-redirect", "", "Leave a program that was built for another MPI on that MPI's library.", |p| {

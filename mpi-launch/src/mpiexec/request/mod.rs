@@ -5,6 +5,7 @@ mod flags;
 mod hosts;
 mod manual;
 mod slurm;
+mod tracing;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::{OsStr, OsString};
@@ -18,6 +19,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use self::flags::VARIABLES;
 pub use self::hosts::Slots;
 pub use self::manual::{help, man_page};
+pub use self::tracing::Tracing;
 use crate::host::Binding;
 
 /// How many `-configfile`s one command may read, which stops a file that includes itself.
@@ -33,6 +35,8 @@ pub enum Mode {
     Agent,
     /// Show what the ranks of the `mpiexec` with this process id are doing.
     Status(u32),
+    /// Convert and sum up a stored trace.
+    ReadTrace,
     Help,
     ManPage,
     Version,
@@ -100,6 +104,7 @@ pub struct Request {
     pub layer: Option<&'static str>,
     pub timeout: Option<Duration>,
     pub checkpoints: checkpoints::Wish,
+    pub tracing: Tracing,
     pub grace: Duration,
     pub host_timeout: Duration,
 }
@@ -135,6 +140,7 @@ pub fn parse(words: impl IntoIterator<Item = OsString>) -> Result<Request> {
     parser.read_sections()?;
     let mut request = parser.request;
     request.checkpoints.check()?;
+    request.settle_tracing()?;
     if matches!(request.mode, Mode::Run | Mode::ServeParent)
         && std::env::var_os("SLURM_JOB_ID").is_some()
     {
@@ -166,7 +172,8 @@ impl Parser {
         if self.request.checkpoints.restart.is_some() && self.request.sections.is_empty() {
             self.request.sections.push(std::mem::take(&mut self.section));
         }
-        let complete = !self.request.sections.is_empty() && self.section == Section::default();
+        let has_work = !self.request.sections.is_empty() || self.request.tracing.stored.is_some();
+        let complete = has_work && self.section == Section::default();
         ensure!(complete, "no program to run; try `mpiexec -n 4 ./program`, or --help");
         Ok(())
     }

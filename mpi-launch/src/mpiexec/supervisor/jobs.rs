@@ -139,6 +139,7 @@ impl Supervisor {
         }
         let job =
             self.add_job(placed.iter().map(|sites| sites.len() as u32).collect(), sites, spawn)?;
+        self.record_job(job, sections);
         // The cores are the first job's; ranks that join later float.
         let binding = if first {
             self.request.binding
@@ -202,6 +203,11 @@ impl Supervisor {
                 self.output.push(peer, stream, &bytes);
             }
             Report::Checkpoint(outcome) => self.hear_of_checkpoint(site, outcome),
+            Report::Process(peer, pid, program) => self.enrol(site, peer, pid, &program),
+            Report::Events(Peer { job, rank }, bytes) => {
+                self.record(&mpi_trace::Block::Events { job, rank, bytes: &bytes })
+            }
+            Report::Clock(asked, shown) => self.take_reading(site, asked, shown),
             Report::Notice(text) => self.output.say(&text),
             Report::InputTaken => self.input.iter_mut().for_each(|input| input.wanted = true),
             Report::Exited { peer, exit, open } => {

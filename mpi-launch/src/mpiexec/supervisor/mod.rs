@@ -1,6 +1,7 @@
 //! The event loop of the `mpiexec` that the user started.
 
 mod checkpoints;
+mod debugger;
 mod diagnosis;
 mod ending;
 mod input;
@@ -13,6 +14,7 @@ mod restart;
 mod sites;
 mod stalls;
 mod status;
+mod tracing;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{ErrorKind, IsTerminal, stdin};
@@ -23,6 +25,7 @@ use mpi_pmi::NameStore;
 use nix::sys::signal::{Signal, raise};
 
 use self::checkpoints::Checkpoints;
+use self::debugger::Roster;
 use self::ending::{Cause, Ending, Step};
 use self::input::Forwarder;
 use self::jobs::Job;
@@ -32,6 +35,7 @@ use self::placement::Dealer;
 use self::recipe::Origin;
 use self::sites::{News, Sites};
 use self::status::Inquiry;
+use self::tracing::Collector;
 use crate::control::Control;
 use crate::message::{Exit, Order, Peer, Stream};
 use crate::poller::Poller;
@@ -61,6 +65,8 @@ struct Supervisor {
     /// Streams that outlive their ranks.
     open_streams: BTreeSet<(Peer, Stream)>,
     checkpoints: Option<Checkpoints>,
+    collector: Collector,
+    roster: Roster,
     ending: Ending,
     /// Whether we have stopped waiting for ranks, and for whoever reads our output.
     abandoned: bool,
@@ -81,6 +87,8 @@ pub fn run(mut request: Request) -> Result<u8> {
     let prompter =
         request.reader.filter(|_| stdin().is_terminal()).map(|rank| Peer { job: 0, rank });
     let mut supervisor = Supervisor {
+        collector: Collector::new(&request.tracing)?,
+        roster: Roster::new(&mut request),
         origin: Origin::new(&request).context("cannot find the current directory")?,
         dealer: Dealer::new(&request.hosts, request.spread),
         sites: Sites::new(&request),
@@ -122,6 +130,7 @@ impl Supervisor {
         self.output.release();
         self.run_until(None, |this| !this.sites.has_agents())?;
         self.run_until(Some(Instant::now() + LINGER), |this| !this.sites.has_carriers())?;
+        self.finish_tracing();
         self.ending.ranks_are_gone(Instant::now());
         self.run_until(None, |this| this.output.is_empty())?;
         let (status, interrupt) = (self.ending.status(), self.ending.interrupt());
@@ -182,6 +191,7 @@ impl Supervisor {
             self.time_out();
         }
         self.conclude_inquiry(now);
+        self.read_clocks();
         while let Some(step) = self.ending.next_step(now) {
             match step {
                 Step::Send(signal) => {
@@ -211,6 +221,7 @@ impl Supervisor {
         self.control.watch(poller);
         poller.wake_at(self.inquiry.as_ref().map(|inquiry| inquiry.deadline));
         poller.wake_at(self.time_limit);
+        poller.wake_at(self.collector.next_reading);
         poller.wake_at(self.checkpoints.as_ref().and_then(Checkpoints::deadline));
         poller.wake_at(self.ending.deadline());
         poller.wait().context("cannot wait for the ranks")?;
@@ -268,6 +279,7 @@ impl Supervisor {
     fn fail(&mut self, cause: Cause, status: u8, why: &str) {
         if self.ending.fail(cause, status, Instant::now()) {
             self.output.say(why);
+            self.warn_debugger(why);
         }
     }
 }
