@@ -88,7 +88,8 @@ fn shorten_slice() {
     unsafe {
         let mut policy: libc::sched_attr = std::mem::zeroed();
         let known =
-            libc::syscall(libc::SYS_sched_getattr, 0, &mut policy, size_of_val(&policy), 0) == 0;
+            libc::syscall(libc::SYS_sched_getattr, 0, &raw mut policy, size_of_val(&policy), 0)
+                == 0;
         if known && policy.sched_policy == libc::SCHED_OTHER as u32 {
             policy.sched_runtime = 100_000;
             libc::syscall(libc::SYS_sched_setattr, 0, &policy, 0);
