@@ -122,3 +122,13 @@ fn a_rank_that_has_closed_or_opened_a_port_is_not_held() {
     sociable.card().unwrap();
     assert!(sociable.hold().err().unwrap().cause().contains("another job"));
 }
+
+#[test]
+fn a_device_that_is_to_be_held_does_without_infiniband() {
+    let setting =
+        mpi_device_ch3::SETTINGS.iter().find(|each| each.name == "FERRY_TRANSPORTS").unwrap();
+    for (given, left) in [(setting.default, "shm,tcp"), ("ib,tcp", "tcp"), ("shm", "shm")] {
+        let settings = Ch3::for_checkpoints(Settings::default().with(setting.name, given));
+        assert_eq!(settings.unwrap().text(setting), left);
+    }
+}
