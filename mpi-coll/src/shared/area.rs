@@ -1,7 +1,7 @@
 //! The layout of the memory that the members of a cell share.
 //!
 //! Members go through numbered steps, and each posts once in every step: it fills its payload and
-//! then stores a stamp. Only its owner writes a stamp or a slot.
+//! then stores a stamp. Only its owner writes a stamp, or a slot until it is posted.
 
 use std::cell::Cell;
 use std::sync::Arc;

@@ -122,11 +122,11 @@ impl<T: Team> Board<'_, T> {
                     result(round, me).drain(output.into(), bytes(round, me).start);
                 }
             }
-            // After the last post, others may run ahead and reuse all but the last two steps.
-            let (finished, is_last) = (round.checked_sub(2), round == rounds);
-            finished.into_iter().filter(|_| is_last).for_each(collect);
+            // Before the post, which tells the others that those slots have been read.
+            if let Some(round) = round.checked_sub(2) {
+                collect(round);
+            }
             self.post();
-            finished.into_iter().filter(|_| !is_last).for_each(collect);
             area.seats.count(area.last_step(), size * slice);
         }
         self.posted(area.all_if(wanted), area.last_step(), 0).await?;
