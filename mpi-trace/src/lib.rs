@@ -16,7 +16,7 @@ pub use clocks::{Clocks, Reading, now};
 pub use error::Error;
 pub use event::{Communicator, Event, Family, Receive, Send};
 pub use log::{Block, Reader, VERSION, Writer};
-pub use perfetto::Perfetto;
+pub use perfetto::{PERFETTO_START, Perfetto};
 pub use profile::Profile;
 pub use replay::{Replay, replay};
 pub use ring::{Drain, Recorder};

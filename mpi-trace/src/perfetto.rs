@@ -31,6 +31,9 @@ const ANNOTATION_UINT: u64 = 3;
 const ANNOTATION_STRING: u64 = 6;
 const ANNOTATION_NAME: u64 = 10;
 
+/// How every export begins: a packet that only opens a sequence, whose number spells "Ferr".
+pub const PERFETTO_START: &[u8] = b"\x0a\x08\x50\xf2\xe4\x95\xb3\x04\x68\x01";
+
 /// The track that holds the others.
 const ROOT: u64 = 1;
 /// How many of a process's threads are kept in order, next to each other.
@@ -50,14 +53,9 @@ pub struct Perfetto<W> {
 
 impl<W: Write> Perfetto<W> {
     /// Writes to `sink`, in small pieces.
-    pub fn new(sink: W) -> Self {
-        Self {
-            sink,
-            failure: None,
-            bytes: Encoder::default(),
-            tracks: FxHashMap::default(),
-            flows: 0,
-        }
+    pub fn new(mut sink: W) -> Self {
+        let failure = sink.write_all(PERFETTO_START).err();
+        Self { sink, failure, bytes: Encoder::default(), tracks: FxHashMap::default(), flows: 0 }
     }
 
     /// Flushes the sink, and returns the first error in writing to it.

@@ -1,26 +1,53 @@
 //! Makes the files that come of a trace.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use mpi_trace::{Cast, Observer, Perfetto, Profile, Reader, Step, replay};
+use mpi_trace::{Cast, Observer, PERFETTO_START, Perfetto, Profile, Reader, Step, replay};
 
 use crate::request::Tracing;
 
-/// Empties or makes a file, unless it holds something else: `--trace ./solver` must not destroy that.
-pub fn create(path: &Path, what: &str, is_ours: impl Fn(&mut File) -> bool) -> Result<File> {
-    let failed = || format!("cannot write {}", path.display());
-    if path.metadata().is_ok_and(|old| old.is_file() && old.len() > 0) {
-        let mut old = File::open(path).with_context(failed)?;
+/// The files that are written here.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Trace,
+    Export,
+    Page,
+}
+
+impl Kind {
+    /// Fails if the file holds something else: `--trace ./solver` must not destroy that.
+    pub fn check(self, path: &Path) -> Result<()> {
+        if !path.metadata().is_ok_and(|old| old.is_file() && old.len() > 0) {
+            return Ok(());
+        }
+        let mut start = Vec::new();
+        let read = File::open(path).and_then(|old| old.take(256).read_to_end(&mut start));
+        read.with_context(|| format!("cannot write {}", path.display()))?;
+        let (is_ours, what) = match self {
+            Self::Trace => (Reader::new(&start[..]).is_ok(), "a trace"),
+            Self::Export => (start.starts_with(PERFETTO_START), "Ferry's export of a trace"),
+            Self::Page => (start.starts_with(Profile::PAGE_START.as_bytes()), "a profile"),
+        };
         ensure!(
-            is_ours(&mut old),
+            is_ours,
             "{} exists and is not {what}; name another file, or remove it",
             path.display()
         );
+        Ok(())
     }
-    OpenOptions::new().write(true).create(true).truncate(true).open(path).with_context(failed)
+
+    /// Makes the file, or empties one of this kind.
+    pub fn create(self, path: &Path) -> Result<File> {
+        self.check(path)?;
+        File::create(path).with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+pub fn export_path(log: &Path) -> PathBuf {
+    log.with_added_extension("pftrace")
 }
 
 /// A profile's page, which is opened before the work so that a wrong path costs nothing.
@@ -28,11 +55,7 @@ pub struct Page(File, PathBuf);
 
 impl Page {
     pub fn create(path: &Path) -> Result<Self> {
-        let is_page = |file: &mut File| {
-            let mut start = [0; Profile::PAGE_START.len()];
-            file.read_exact(&mut start).is_ok() && start == Profile::PAGE_START.as_bytes()
-        };
-        Ok(Self(create(path, "a profile", is_page)?, path.into()))
+        Ok(Self(Kind::Page.create(path)?, path.into()))
     }
 
     /// Returns a line for the user.
@@ -50,12 +73,10 @@ pub fn export(log: &Path, mut also: impl Observer) -> Result<(Cast, String)> {
     let unreadable = || format!("cannot read {}", log.display());
     let mut file = BufReader::new(File::open(log).with_context(unreadable)?);
     Reader::new(&mut file).with_context(unreadable)?;
-    let path = log.with_added_extension("pftrace");
+    let path = export_path(log);
     let unwritable = || format!("cannot write {}", path.display());
-    let mut perfetto = Perfetto::new(BufWriter::with_capacity(
-        1 << 16,
-        File::create(&path).with_context(unwritable)?,
-    ));
+    let mut perfetto =
+        Perfetto::new(BufWriter::with_capacity(1 << 16, Kind::Export.create(&path)?));
     let (cast, whole) = replay(file, &mut |cast: &Cast, step: &Step| {
         perfetto.see(cast, step);
         also.see(cast, step);

@@ -22,6 +22,12 @@ ends 1 './everything exists and is not a profile' mpiexec --profile-page ./every
 ends 1 'cannot read everything: it is not a Ferry trace' mpiexec --read-trace everything
 cmp everything copy
 [[ ! -e everything.pftrace ]]
+mpiexec --trace log true
+cp copy log.pftrace
+ends 1 "log.pftrace exists and is not Ferry's" mpiexec --trace log ./ways
+ends 1 "log.pftrace exists and is not Ferry's" mpiexec --read-trace log
+cmp copy log.pftrace
+ends 2 'the page needs a file of its own' mpiexec --trace new --profile-page new.pftrace ./ways
 ends 1 'cannot write nowhere/log: No such file' mpiexec --trace nowhere/log ./ways
 ends 1 'cannot write /dev/full: No space' mpiexec --trace /dev/full ./ways
 ends 2 'the page needs a file of its own' mpiexec --trace log --profile-page log ./ways

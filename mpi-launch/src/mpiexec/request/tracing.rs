@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::{Mode, Request};
 use crate::host::TRACER;
+use crate::traces::export_path;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tracing {
@@ -21,8 +22,9 @@ impl Request {
     /// Checks the options against each other, once all are known.
     pub(super) fn settle_tracing(&mut self) -> Result<()> {
         let Tracing { log, stored, page, .. } = &self.tracing;
+        let mut others = log.iter().chain(stored).flat_map(|log| [log.clone(), export_path(log)]);
         ensure!(
-            page.is_none() || ![log, stored].contains(&page),
+            !others.any(|path| Some(&path) == page.as_ref()),
             "the page needs a file of its own"
         );
         if self.mode != Mode::Run || self.tracing == Tracing::default() {

@@ -6,13 +6,13 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use mpi_trace::{Block, Cast, Profile, Reader, Reading, Replay, Step, Writer, now};
+use mpi_trace::{Block, Cast, Profile, Reading, Replay, Step, Writer, now};
 
 use super::Supervisor;
 use super::sites::HERE;
 use crate::message::Order;
 use crate::request::{Section, Tracing};
-use crate::traces::{Page, create, export};
+use crate::traces::{Kind, Page, export, export_path};
 
 /// How often the other hosts' clocks are read.
 const READING_INTERVAL: Duration = Duration::from_millis(250);
@@ -34,8 +34,10 @@ pub struct Collector {
 
 impl Collector {
     pub fn new(tracing: &Tracing) -> Result<Self> {
+        tracing.page.iter().try_for_each(|path| Kind::Page.check(path))?;
         let log = tracing.log.clone().map(|path| {
-            let file = create(&path, "a trace", |old| Reader::new(old).is_ok())?;
+            Kind::Export.check(&export_path(&path))?;
+            let file = Kind::Trace.create(&path)?;
             anyhow::Ok((
                 Writer::new(file).with_context(|| format!("cannot write {}", path.display()))?,
                 path,

@@ -12,8 +12,9 @@ size = trace.ByteSize()
 trace.DiscardUnknownFields()
 assert trace.ByteSize() == size == len(data), "a field or a value is not in the schema"
 
+assert trace.packet[0].sequence_flags == trace.packet[0].SEQ_INCREMENTAL_STATE_CLEARED
 tracks, events = {}, []
-for packet in trace.packet:
+for packet in trace.packet[1:]:
     assert packet.trusted_packet_sequence_id
     if packet.HasField("track_descriptor"):
         track = packet.track_descriptor
