@@ -101,7 +101,7 @@ impl<'a> Vigil<'a> {
         let (epoch, threads) = (census.epoch, census.threads);
         drop(census);
         // A handler that the helper is running shows no sign until it ends. Nor does a transfer
-        // that a slow network is carrying.
+        // that a slow network is carrying, or has yet to make room for.
         if lanes.iter().any(|lane| lane.lock().protocol.services.is_running())
             || !peers.bell().still_holds(self.ticket)
         {
@@ -109,7 +109,8 @@ impl<'a> Vigil<'a> {
         }
         let lane = lanes[0].lock();
         let in_transit =
-            lane.protocol.operations.iter().any(|operation| operation.stage == Stage::Lent);
+            lane.protocol.operations.iter().any(|operation| operation.stage == Stage::Lent)
+                || !lane.protocol.connections.backlogged().is_empty();
         let (balance, knows_other_jobs) =
             (lane.protocol.connections.network_balance(), peers.network.knows_other_jobs());
         (!in_transit).then_some(Stall { epoch, threads, knows_other_jobs, balance })

@@ -8,8 +8,10 @@ use crate::{Error, Result};
 pub struct Stall {
     /// The same as in its last word only if nothing has happened in the rank since.
     pub epoch: u64,
-    /// Whether only another rank of the job could end the wait.
+    /// Whether only another rank could end the wait.
     pub certain: bool,
+    /// Whether that may be a rank of a job that it has spawned, or been spawned by.
+    pub has_relatives: bool,
     /// The frames that it has sent over networks less those that it has received, wrapping.
     pub balance: u64,
 }
@@ -66,14 +68,17 @@ pub struct View {
 
 impl Stall {
     pub(crate) fn request(&self) -> String {
-        let Self { epoch, certain, balance } = self;
-        format!("cmd=ferry_stall epoch={epoch} certain={certain} balance={balance}\n")
+        let Self { epoch, certain, has_relatives, balance } = self;
+        format!(
+            "cmd=ferry_stall epoch={epoch} certain={certain} relatives={has_relatives} balance={balance}\n"
+        )
     }
 
     pub(crate) fn decode(line: &Line) -> Result<Self> {
         Ok(Self {
             epoch: line.number("epoch")?,
             certain: line.number("certain")?,
+            has_relatives: line.number("relatives")?,
             balance: line.number("balance")?,
         })
     }

@@ -118,6 +118,7 @@ pub fn comm_get_parent() -> Result<abi::Comm> {
 }
 
 pub fn open_port(_info: Info, port_name: StringOut) -> Result<()> {
+    state::expect_strangers();
     port_name.store(state::process()?.open_port()?);
     Ok(())
 }
@@ -141,6 +142,7 @@ pub fn comm_accept(
     comm: &CommObject,
     newcomm: Slot<abi::Comm>,
 ) -> Result<()> {
+    state::expect_strangers();
     // SAFETY: the standard's demand on the root's argument.
     let port = || Ok(unsafe { port_with_hints(port_name, info) }?.0);
     hand_out(comm.accept(root, port), comm, newcomm)
@@ -153,6 +155,7 @@ pub fn comm_connect(
     comm: &CommObject,
     newcomm: Slot<abi::Comm>,
 ) -> Result<()> {
+    state::expect_strangers();
     // SAFETY: the standard's demand on the root's argument.
     let port = || unsafe { port_with_hints(port_name, info) };
     hand_out(comm.connect_to_port(root, port), comm, newcomm)
@@ -174,6 +177,7 @@ fn move_all(mut bytes: &mut [u8], step: impl Fn(&mut [u8]) -> isize) -> Result<(
 pub fn comm_join(fd: c_int) -> Result<abi::Comm> {
     const FLAGS: c_int = libc::MSG_DONTWAIT | libc::MSG_NOSIGNAL;
     let parent = edge::comm(abi::MPI_COMM_SELF)?;
+    state::expect_strangers();
     let joined = parent.join_process(|port| {
         let mut text = [0; JOIN_BYTES];
         text[..port.len()].copy_from_slice(port.as_bytes());

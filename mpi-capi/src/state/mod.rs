@@ -38,6 +38,7 @@ pub use parent::*;
 pub use pools::*;
 pub use requests::*;
 pub use reserve::require_memory;
+pub use stalls::expect_strangers;
 pub use threadcomms::*;
 pub use view::{call_site, note_probe};
 pub use windows::*;

@@ -2,6 +2,8 @@
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_adi::{Result, Setting, Settings};
 use mpi_core::ThreadLevel;
@@ -18,6 +20,13 @@ pub(super) const DETECT_DEADLOCK: Setting<bool> = Setting::new(
 /// Threads of ours that act only when a frame comes, or a word from `mpiexec`.
 const REACTIVE: [&str; 4] = ["ferry-progress", "ferry-network", "ferry-status", "ferry-saver"];
 
+static STRANGERS: AtomicBool = AtomicBool::new(false);
+
+/// From now on a job that `mpiexec` does not know could end a wait, so nothing can be proven.
+pub fn expect_strangers() {
+    STRANGERS.store(true, Relaxed);
+}
+
 pub(super) fn watch(device: &Device, settings: &Settings) -> Result<()> {
     if DETECT_DEADLOCK.get(settings)? {
         device.observe_stalls(report);
@@ -27,7 +36,7 @@ pub(super) fn watch(device: &Device, settings: &Settings) -> Result<()> {
 
 fn report(device: &Device, stall: Stall) {
     let collective = view::awaited_by_collective();
-    let (Ok(launcher), Some(threads), false) = (pmi(), Threads::survey(), stall.knows_other_jobs)
+    let (Ok(launcher), Some(threads), false) = (pmi(), Threads::survey(), STRANGERS.load(Relaxed))
     else {
         return;
     };
@@ -37,7 +46,12 @@ fn report(device: &Device, stall: Stall) {
     let certain = threads.workers == 0 && (one_caller || threads.programs == stall.threads);
     // Where another thread could still send, its running counts as something happening.
     let epoch = if certain { stall.epoch } else { stall.epoch ^ threads.activity.finish() };
-    let word = mpi_pmi::Stall { epoch, certain, balance: stall.balance };
+    let word = mpi_pmi::Stall {
+        epoch,
+        certain,
+        has_relatives: stall.knows_other_jobs,
+        balance: stall.balance,
+    };
     // A launcher that has gone ends the job in its own way.
     _ = launcher.report_stall(word, || view::of_waiter(device, collective));
 }

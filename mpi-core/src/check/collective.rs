@@ -178,12 +178,14 @@ impl<D: Device> Comm<D> {
         sent.dedup();
         sent.retain(|_| !collective.in_place);
         // SAFETY: the caller's promise; the task keeps the comparison until its exchange is done.
-        let (digests, mut exchange, mut inner) = unsafe {
+        let (digests, mut exchange, inner) = unsafe {
             let digests: Vec<_> =
                 sent.iter().map(|block| Digest::new(block.of(&collective))).collect();
             (digests, self.start(comparison.exchange())?, self.start_collective(collective))
         };
-        let mut compared = None;
+        // The others wait for the exchange even if this rank's collective is refused.
+        let (mut compared, refusal) = (None, inner.as_ref().err().cloned());
+        let mut inner = inner.unwrap_or_default();
         let both = Request::spawn(self.device(), context, move |device| {
             if compared.is_none() {
                 compared = match exchange.turn() {
@@ -192,14 +194,12 @@ impl<D: Device> Comm<D> {
                     Progress::Done(result) => Some(result.and_then(|()| comparison.verdict())),
                 };
             }
-            let ran = match &mut inner {
-                Ok(request) => request.poll(device).map(|ended| Ok(ended?)),
-                Err(error) => Some(Err(error.clone())),
-            };
+            let ran = inner.poll(device).map(|ended| Ok(ended?));
             ran.zip(compared.clone()).map_or(Turn::Idle, |(ran, compared): (Result<Status>, _)| {
                 Turn::Done(ran.and_then(|status| compared.map(|()| status)))
             })
         });
+        refusal.map_or(Ok(()), Err)?;
         Ok(watch(both, context, format!("a nonblocking MPI_{name}"), move |_, status| {
             if !digests.iter().any(Digest::has_changed) {
                 return Ok(status);

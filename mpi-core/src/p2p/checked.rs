@@ -71,14 +71,18 @@ fn compare(message: &Completion, datatype: &Datatype) -> Result<()> {
 fn watch_receive<D: Device>(
     device: &D,
     receive: Request<D>,
-    of: &Datatype,
+    into: Typed<'_>,
     purpose: String,
 ) -> Request<D> {
-    let (&Request::Transfer(transfer), datatype) = (&receive, of.clone()) else { return receive };
+    let Request::Transfer(transfer) = receive else { return receive };
+    let (buffer, datatype) = (into.buffer.keep(), into.datatype.clone());
     watch(receive, device.lane_of(transfer), purpose, move |device, status| {
         let Poll::Ready(message) = device.peek(transfer) else { return Ok(status) };
         let fail = |error| Failure::new(error, message.envelope.context, status);
-        compare(&message, &datatype).map(|()| status).map_err(fail)
+        compare(&message, &datatype)
+            .and_then(|()| receive::require_whole_elements(buffer.get(), status.bytes))
+            .map(|()| status)
+            .map_err(fail)
     })
 }
 
@@ -94,7 +98,7 @@ impl Message {
     ) -> Request<D> {
         // SAFETY: the caller's promise.
         let receive = unsafe { self.start_receive_raw(device, into.buffer) };
-        watch_receive(device, receive, into.datatype, "a receive of a probed message".into())
+        watch_receive(device, receive, into, "a receive of a probed message".into())
     }
 }
 
@@ -150,12 +154,7 @@ impl<D: Device> Comm<D> {
         let tag = pattern.tag().map_or("any tag".into(), |tag| format!("tag {tag}"));
         // SAFETY: the caller's promise.
         let receive = unsafe { receive::start(self.device(), origin, into.buffer) };
-        watch_receive(
-            self.device(),
-            receive,
-            into.datatype,
-            format!("a receive from {source} with {tag}"),
-        )
+        watch_receive(self.device(), receive, into, format!("a receive from {source} with {tag}"))
     }
 
     /// The checked form of [`start_exchange_raw`](Self::start_exchange_raw) or, without `data`, of

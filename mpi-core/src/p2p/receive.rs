@@ -74,13 +74,19 @@ pub(super) unsafe fn receive<D: Device>(
 unsafe fn receive_with_gaps<D: Device>(device: &D, origin: Origin, into: Buffer<'_>) -> Ended {
     // SAFETY: the caller's promise.
     let status = Status::of_transfer(unsafe { device.receive(origin.from, origin.pattern, into) })?;
-    let bytes = status.bytes;
+    let whole = require_whole_elements(into, status.bytes);
+    whole.map(|()| status).map_err(|error| Failure::new(error, origin.pattern.context(), status))
+}
+
+#[inline(always)]
+pub(super) fn require_whole_elements(into: Buffer<'_>, bytes: usize) -> Result<()> {
     if bytes < into.len() && into.typed().2.elements_in(bytes).is_none() {
-        let error =
-            error!(Type, "the message's {bytes} bytes end inside an element of the datatype");
-        return Err(Failure::new(error, origin.pattern.context(), status));
+        return Err(error!(
+            Type,
+            "the message's {bytes} bytes end inside an element of the datatype"
+        ));
     }
-    Ok(status)
+    Ok(())
 }
 
 /// # Safety

@@ -23,7 +23,7 @@ finds leaks 0 'rank 0: 1 request*a send to rank 1 with tag 7, never completed*ra
 wait $!
 
 [[ -z $(mpiexec --check -n 2 ./unsafe correct 2>&1) ]] || fail 'a false alarm'
-for test in coll/moves coll/reductions coll/groups datatypes/messages p2p/partitioned; do
+for test in coll/arguments coll/moves coll/reductions coll/groups datatypes/messages p2p/transfers p2p/partitioned; do
     mpicc -I "$TESTS" "$TESTS/$test.c" -o correct -lm
     mpiexec --check -n 2 ./correct
 done

@@ -21,6 +21,8 @@ aside ends 1 'deadlock*ranks 0-3: in MPI_Recv*from own rank+1 (*rank 4: *from ra
 aside ends 1 'deadlock*rank 0: in MPI_Barrier*on MPI_COMM_WORLD*rank 1: in MPI_Probe*from rank 0 (tag 2, *cycle*near miss: rank 0 sent tag 3' \
     mpiexec -n 2 ./stalls probe
 aside ends 1 'deadlock*rank 0: *receiving from rank 1*receiving from rank 1' mpiexec -n 2 ./stalls all-threads
+aside ends 1 'deadlock*ranks 0-1: in MPI_Recv*spawned job 1:*ranks 0-1: in MPI_Recv*another job (tag 8' \
+    mpiexec -n 2 ./stalls family
 aside prints $'finished\nfinished' mpiexec -n 2 ./stalls parent
 aside prints finished mpiexec -n 2 ./stalls server 2>port
 eventually test -s port

@@ -5,16 +5,15 @@ use std::io::{IsTerminal, stdin};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use mpi_pmi::{Client, Event, Mapping, Server, Spawn, Stage, Stall, View};
+use mpi_pmi::{Client, Event, Mapping, Server, Spawn, Stage};
 use nix::sys::signal::Signal;
 
 use super::Supervisor;
-use super::diagnosis::explain;
 use super::ending::Cause;
 use super::input::Forwarder;
 use super::placement::place;
 use super::sites::HERE;
-use super::stalls::{Verdict, Watch};
+use super::stalls::Watch;
 use crate::host::{Binding, Policy};
 use crate::message::{Exit, Input, Order, Peer, Refusal, Report, Start};
 use crate::request::Section;
@@ -35,7 +34,7 @@ pub struct Job {
     joined: bool,
     /// A rank that ended without ever joining, which is a failure if any other joins.
     absent: Option<u32>,
-    stalls: Watch,
+    pub stalls: Watch,
 }
 
 impl Job {
@@ -102,6 +101,7 @@ impl Supervisor {
         })?;
         let id = self.next_job;
         self.next_job += 1;
+        self.family = None;
         self.jobs.insert(id, Job::new(server, sites, spawner));
         Ok(id)
     }
@@ -113,7 +113,7 @@ impl Supervisor {
         Ok(())
     }
 
-    fn job(&mut self, id: u32) -> &mut Job {
+    pub(super) fn job(&mut self, id: u32) -> &mut Job {
         self.jobs.get_mut(&id).expect("a job is kept until it is over")
     }
 
@@ -276,8 +276,8 @@ impl Supervisor {
                     self.reply(peer, request.reply(&outcome));
                 }
                 Event::Stall(stall) => {
-                    let describe = self.job(peer.job).stalls.hear(rank, stall, Instant::now());
-                    self.reply(peer, Stall::reply(describe));
+                    let reply = self.take_stall(peer, stall);
+                    self.reply(peer, reply);
                 }
                 Event::View(view) => self.take_view(peer, view),
                 Event::Status(view) => self.take_status(peer, view),
@@ -289,15 +289,6 @@ impl Supervisor {
         let job = self.job(from.job);
         job.joined |= job.server.stage(from.rank) != Stage::Silent;
         self.check_attendance(from.job);
-    }
-
-    fn take_view(&mut self, peer: Peer, view: View) {
-        let Some((verdict, views)) = self.job(peer.job).stalls.see(peer.rank, view) else { return };
-        let (of_job, lines) = (of_job(peer.job), explain(&views));
-        match verdict {
-            Verdict::Deadlock => self.fail(Cause::Surrender, 1, &format!("deadlock: every rank{of_job} waits, and no message is on its way{lines}")),
-            Verdict::Standstill => self.output.say(&format!("every rank{of_job} has stood still for a while; going on, since another thread may yet send{lines}")),
-        }
     }
 
     fn check_attendance(&mut self, id: u32) {

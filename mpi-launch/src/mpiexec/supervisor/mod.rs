@@ -15,6 +15,7 @@ mod sites;
 mod stalls;
 mod status;
 mod tracing;
+mod verdicts;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{ErrorKind, IsTerminal, stdin};
@@ -57,6 +58,8 @@ struct Supervisor {
     sites: Sites,
     jobs: BTreeMap<u32, Job>,
     next_job: u32,
+    /// Watches the ranks of all jobs together, once some have been spawned.
+    family: Option<stalls::Watch>,
     parent: Option<Parent>,
     names: NameStore,
     input: Option<Forwarder>,
@@ -94,6 +97,7 @@ pub fn run(mut request: Request) -> Result<u8> {
         sites: Sites::new(&request),
         jobs: BTreeMap::new(),
         next_job: 0,
+        family: None,
         parent: (request.mode == Mode::ServeParent).then(Parent::new).transpose()?,
         names: NameStore::default(),
         input: None,

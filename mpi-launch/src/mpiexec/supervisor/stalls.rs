@@ -97,7 +97,7 @@ impl Watch {
 mod tests {
     use super::*;
 
-    const STUCK: Stall = Stall { epoch: 1, certain: true, balance: 0 };
+    const STUCK: Stall = Stall { epoch: 1, certain: true, has_relatives: false, balance: 0 };
 
     /// Whether two ranks that say these words, a second apart, are ever asked for a view.
     fn suspects(words: impl IntoIterator<Item = (u32, Stall)>) -> bool {

@@ -84,6 +84,13 @@ int main(int argc, char **argv) {
     } else if (strcmp(name, "left-behind") == 0) {
         if (rank == 0)
             receive(MPI_ANY_SOURCE, 0);
+    } else if (strcmp(name, "family") == 0) {
+        MPI_Comm other;
+        MPI_Comm_get_parent(&other);
+        if (other == MPI_COMM_NULL)
+            MPI_Comm_spawn(argv[0], argv + 1, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other,
+                           MPI_ERRCODES_IGNORE);
+        MPI_Recv(NULL, 0, MPI_INT, 0, 8, other, MPI_STATUS_IGNORE);
     } else if (strcmp(name, "ring") == 0) {
         receive((rank + 1) % 5, 0);
     } else if (strcmp(name, "probe") == 0) {
