@@ -1,6 +1,8 @@
 //! Control variables: the settings, as the text that their environment variables would hold.
 
 use core::ffi::{c_int, c_void};
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use mpi_adi::{Declaration, Result};
 
@@ -12,13 +14,27 @@ use crate::state::settings;
 /// The characters of a value, with its terminator.
 const CAPACITY: usize = 1024;
 
+/// Handles are never used again.
+struct Handles {
+    last: usize,
+    open: BTreeMap<usize, &'static Declaration>,
+}
+
+fn handles() -> MutexGuard<'static, Handles> {
+    static HANDLES: Mutex<Handles> = Mutex::new(Handles { last: 0, open: BTreeMap::new() });
+    HANDLES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn close_handles() {
+    handles().open.clear();
+}
+
 pub fn cvar(index: c_int) -> Result<&'static Declaration> {
     nth(settings::declarations(), index)
 }
 
-/// A variable belongs to no object, so its handle is just its index plus one.
 pub fn cvar_handle(handle: TCvarHandle) -> Result<&'static Declaration> {
-    let setting = settings::declarations().nth(handle.value().wrapping_sub(1));
+    let setting = handles().open.get(&handle.value()).copied();
     setting.ok_or_else(|| refusal(abi::MPI_T_ERR_INVALID_HANDLE))
 }
 
@@ -51,11 +67,17 @@ pub fn t_cvar_get_info(
 }
 
 pub fn t_cvar_handle_alloc(index: c_int, _object: *mut c_void) -> Result<(TCvarHandle, usize)> {
-    cvar(index).map(|_| (TCvarHandle::from_value(index as usize + 1), CAPACITY))
+    let (setting, Handles { last, open }) = (cvar(index)?, &mut *handles());
+    *last += 1;
+    open.insert(*last, setting);
+    Ok((TCvarHandle::from_value(*last), CAPACITY))
 }
 
 pub fn t_cvar_handle_free(handle: &mut TCvarHandle) -> Result<()> {
-    cvar_handle(*handle).map(|_| *handle = abi::MPI_T_CVAR_HANDLE_NULL)
+    cvar_handle(*handle)?;
+    handles().open.remove(&handle.value());
+    *handle = abi::MPI_T_CVAR_HANDLE_NULL;
+    Ok(())
 }
 
 pub unsafe fn t_cvar_read(setting: &Declaration, buffer: *mut c_void) -> Result<()> {

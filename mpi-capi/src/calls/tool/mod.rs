@@ -39,6 +39,7 @@ pub fn t_init_thread(required: ThreadLevel) -> Result<ThreadLevel> {
 pub fn t_finalize() -> Result<()> {
     let before = USERS.try_update(Relaxed, Relaxed, |users| users.checked_sub(1));
     if before.map_err(|_| refusal(abi::MPI_T_ERR_NOT_INITIALIZED))? == 1 {
+        control::close_handles();
         performance::close_sessions();
     }
     Ok(())

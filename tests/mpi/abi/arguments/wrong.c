@@ -47,8 +47,12 @@ static struct {
     {"Session", MPI_ERR_SESSION, (word)MPI_SESSION_NULL, 0, 0},
     {"Win", MPI_ERR_WIN, (word)MPI_WIN_NULL, 0, 0},
     {"File", MPI_ERR_FILE, (word)MPI_FILE_NULL, 0, 0},
+    {"T_pvar_session", MPI_T_ERR_INVALID_SESSION, (word)MPI_T_PVAR_SESSION_NULL, 0, 0},
+    {"T_pvar_handle", MPI_T_ERR_INVALID_HANDLE, (word)MPI_T_PVAR_HANDLE_NULL, 0, 0},
+    {"T_cvar_handle", MPI_T_ERR_INVALID_HANDLE, (word)MPI_T_CVAR_HANDLE_NULL, 0, 0},
 };
-enum { COMM, DATATYPE, GROUP, OP, INFO, ERRHANDLER, REQUEST, MESSAGE, SESSION, WIN, FILE_, KINDS };
+enum { COMM, DATATYPE, GROUP, OP, INFO, ERRHANDLER, REQUEST, MESSAGE, SESSION, WIN, FILE_ };
+enum { PVAR_SESSION = FILE_ + 1, PVAR, CVAR, KINDS };
 static int comm_key, type_key, win_key;
 
 static int handle_kind(const char *type) {
@@ -102,6 +106,14 @@ static void make_objects(void) {
     MPI_Comm_create_keyval(NULL, NULL, &comm_key, NULL);
     MPI_Type_create_keyval(NULL, NULL, &type_key, NULL);
     MPI_Info_set((MPI_Info)handles[INFO].valid, "native", "native");
+    MPI_T_init_thread(MPI_THREAD_SINGLE, &(int){0});
+    MAKE(PVAR_SESSION, MPI_T_pvar_session, MPI_T_pvar_session_create(&it),
+         MPI_T_pvar_session_free(&it));
+    MPI_T_pvar_session session = (MPI_T_pvar_session)handles[PVAR_SESSION].valid;
+    MAKE(PVAR, MPI_T_pvar_handle, MPI_T_pvar_handle_alloc(session, 0, NULL, &it, &(int){0}),
+         MPI_T_pvar_handle_free(session, &it));
+    MAKE(CVAR, MPI_T_cvar_handle, MPI_T_cvar_handle_alloc(0, NULL, &it, &(int){0}),
+         MPI_T_cvar_handle_free(&it));
     handles[OP].valid = (word)MPI_SUM;
     handles[ERRHANDLER].valid = (word)MPI_ERRORS_RETURN;
     handles[DATATYPE].valid = (word)MPI_INT;
@@ -138,7 +150,7 @@ static word scratch[MOST][ROOM];
 static word fill(int index, const char *type, word value) {
     int narrow = is(type, "int* MPI_Fint*") || (handle_kind(type) >= 0 && sizeof(MPI_Comm) == 4);
     for (int i = 0; i < 16; i++)
-        if (narrow && !is(type, "MPI_File*"))
+        if (narrow && !is(type, "MPI_File* MPI_T_*"))
             ((int *)scratch[index])[i] = (int)value;
         else
             scratch[index][i] = value;
@@ -250,13 +262,36 @@ static void wrong_pointer(const Function *f, int index, const char *both) {
     try(f, index, "is a null pointer", 0, class);
 }
 
+// The tool interface has codes of its own. There are no events, sources or enumerations, so in
+// their functions only the argument that names one can be the only wrong one.
+static void wrong_tool_argument(const Function *f, int index, const char *both) {
+    const char *type = f->types[index], *name = f->names[index];
+    int kind = handle_kind(type);
+    if (is(type, "int") && is(name, "?var_index cat_index event_index source_index")) {
+        try(f, index, "is negative", -99, MPI_T_ERR_INVALID_INDEX);
+        try(f, index, "is out of range", 9999, MPI_T_ERR_INVALID_INDEX);
+    } else if (is(type, "MPI_T_enum MPI_T_event_registration MPI_T_event_instance")) {
+        try(f, index, "is forged", 0x12345678, MPI_T_ERR_INVALID_HANDLE);
+    } else if (kind >= PVAR_SESSION) {
+        wrong_handles(f, index, kind, both);
+    }
+    const char *required = "*_get_num*:* *_changed:* *_get_index:* *var_handle_*:handle *:count "
+                           "*:session *_read:buf *_get_[cp]vars:indices";
+    if (strchr(type, '*') && is(both, required))
+        try(f, index, "is a null pointer", 0, MPI_T_ERR_INVALID);
+}
+
 static void while_running(const Function *f) {
-    if (is(f->name, "MPI_T_* MPI_Init MPI_Init_thread MPI_Abort"))
+    if (is(f->name, "MPI_Init MPI_Init_thread MPI_Abort"))
         return;
     for (int index = 0; index < f->count; index++) {
         char both[128];
         snprintf(both, sizeof both, "%s:%s", f->name, f->names[index]);
         int kind = handle_kind(f->types[index]);
+        if (is(f->name, "MPI_T_*")) {
+            wrong_tool_argument(f, index, both);
+            continue;
+        }
         if (strchr(f->types[index], '*'))
             wrong_pointer(f, index, both);
         if (kind >= 0)
@@ -323,6 +358,7 @@ int main(int argc, char **argv) {
     make_objects();
     each_function(argv[1], while_running);
     MPI_Session_finalize(&(MPI_Session){(MPI_Session)handles[SESSION].valid});
+    MPI_T_finalize();
     MPI_Finalize();
     each_function(argv[1], while_stopped);
     printf("%d calls, %d wrong\n", trials, failures);
