@@ -4,7 +4,7 @@
 //! fetches it. A reader that keeps the lines for its own next message saves the first move. Two
 //! ranks have a tray from each of their private rings; one that holds neither uses its stage.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -52,7 +52,7 @@ pub struct Trays {
 
 /// A rank's trays, by lane and peer. Its senders and inboxes find each other here.
 #[derive(Default)]
-pub struct Rack(Mutex<HashMap<(usize, u16), Arc<Trays>>>);
+pub struct Rack(Mutex<BTreeMap<(usize, u16), Arc<Trays>>>);
 
 impl Rack {
     pub fn get(&self, lane: usize, peer: u16) -> Arc<Trays> {
