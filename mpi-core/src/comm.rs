@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use mpi_adi::{Buffer, ContextId, Device, Endpoint, Pattern, Rank, Result, Settings, error};
 
@@ -64,12 +64,6 @@ impl Shape {
         };
         Self { peers, rank, local, topology: None, inboxes: None }
     }
-}
-
-/// Locks a value that is whole between any two statements.
-#[inline]
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<D: Device> Comm<D> {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use bytemuck::{Pod, Zeroable};
 use mpi_adi::{Device, Rank, Result, Tag, error};
 use mpi_coll::Team;
+use mpi_handles::locked;
 use smallvec::{SmallVec, smallvec};
 
-use crate::comm::{Shape, locked};
+use crate::comm::Shape;
 use crate::context::{Grant, Lease};
 use crate::relay::{Branch, Relay};
 use crate::{Channel, Comm, Group, Topology};

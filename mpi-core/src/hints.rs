@@ -1,8 +1,8 @@
 //! What a program has said about a communicator: its name and its hints.
 
 use mpi_adi::{Device, Setting};
+use mpi_handles::locked;
 
-use crate::comm::locked;
 use crate::{Comm, Info};
 
 /// The key under which every object lists the kinds of memory that it works with.

@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_adi::{Buffer, Device, Poll, Rank, Result, Tag};
+use mpi_handles::locked;
 
-use crate::comm::locked;
 use crate::context::{Grant, Lease};
 use crate::relay::Branch;
 use crate::request::{Request, Status, Turn};

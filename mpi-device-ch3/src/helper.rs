@@ -10,6 +10,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use mpi_adi::{Error, Result, without_signals};
+use mpi_handles::locked;
 use mpi_shm::{Look, Patience, Temper};
 
 use crate::Ch3;
@@ -35,7 +36,7 @@ impl Helper {
     }
 
     pub fn start(&self, device: &Weak<Ch3>) -> Result<()> {
-        let mut running = self.thread.lock().expect("no holder panics");
+        let mut running = locked(&self.thread);
         if running.is_none() {
             let device = device.clone();
             let builder = thread::Builder::new().name("ferry-progress".into());
@@ -48,7 +49,7 @@ impl Helper {
     }
 
     pub fn stop(&self, device: &Ch3) {
-        if let Some(running) = self.thread.lock().expect("no holder panics").take() {
+        if let Some(running) = locked(&self.thread).take() {
             self.stopping.store(true, Release);
             running.thread().unpark();
             device.peers.bell().ring();

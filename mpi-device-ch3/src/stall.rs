@@ -3,8 +3,10 @@
 //! Whatever could end a wait rings the rank's bell. So a thread that has slept since the bell last
 //! rang, and whose every look since has found nothing, can be freed only by something still to come.
 
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
+
+use mpi_handles::locked;
 
 use crate::Ch3;
 use crate::operation::Stage;
@@ -48,11 +50,11 @@ struct Census {
 
 impl Stalls {
     fn question(&self) -> MutexGuard<'_, Option<Question>> {
-        self.question.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.question)
     }
 
     fn census(&self) -> MutexGuard<'_, Census> {
-        self.census.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.census)
     }
 }
 

@@ -1,8 +1,7 @@
 //! Lists what waits in a rank's queues, for reports and tools.
 
-use std::sync::PoisonError;
-
 use mpi_adi::{Endpoint, Pattern};
+use mpi_handles::locked;
 
 use crate::Ch3;
 use crate::arrival::Arrival;
@@ -82,7 +81,7 @@ impl Ch3 {
     /// Takes what has arrived out of the transports, so that the queues of a rank that computes
     /// are up to date. It runs no task or handler, and so none of the program's code.
     pub fn take_in(&self) {
-        let closed = self.stalls.closed.lock().unwrap_or_else(PoisonError::into_inner);
+        let closed = locked(&self.stalls.closed);
         for _ in (0..MOST_POLLS).take_while(|_| !*closed) {
             let netmod = self.peers.network.netmod();
             let mut moved =
@@ -98,6 +97,6 @@ impl Ch3 {
 
     /// Keeps [`take_in`](Self::take_in) away from transports that are about to close.
     pub(crate) fn end_surveys(&self) {
-        *self.stalls.closed.lock().unwrap_or_else(PoisonError::into_inner) = true;
+        *locked(&self.stalls.closed) = true;
     }
 }

@@ -5,6 +5,7 @@
 mod biased;
 mod error;
 mod handle;
+mod locked;
 mod pool;
 mod slots;
 mod stopped;
@@ -13,6 +14,7 @@ mod vacancies;
 pub use biased::*;
 pub use error::Error;
 pub use handle::{Handle, Kind, Storage};
+pub use locked::locked;
 pub use pool::{Pool, Ref};
 pub use stopped::{Copied, Stopped};
 

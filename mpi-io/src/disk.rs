@@ -14,8 +14,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use libc::iovec;
 use mpi_adi::{Error, ErrorClass, Result};
+use mpi_handles::locked;
 
-use crate::{Direction, Mode, locked};
+use crate::{Direction, Mode};
 
 /// The most spans that one system call takes.
 pub(crate) const MAX_SPANS: usize = libc::UIO_MAXIOV as usize;

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use mpi_adi::{Device, Result, error};
 use mpi_coll::Team;
 use mpi_core::{Comm, Info, MEMORY_KINDS_KEY};
+use mpi_handles::locked;
 
 use crate::agreement::{agree, on_first, require_same};
 use crate::disk::{self, Disk};
@@ -14,7 +15,7 @@ use crate::hints::Hints;
 use crate::pointer::SharedPointer;
 use crate::view::Tiling;
 use crate::worker::Worker;
-use crate::{Direction, Mode, View, locked};
+use crate::{Direction, Mode, View};
 
 /// What a seek counts from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -17,8 +17,6 @@ mod transfers;
 mod view;
 mod worker;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use access::{Direction, Items, Transfer};
 pub use agreement::agree;
 pub use disk::delete;
@@ -27,8 +25,3 @@ pub use mode::Mode;
 pub use representation::{Conversion, Representation};
 pub use transfers::At;
 pub use view::View;
-
-/// Nothing behind this crate's locks is left half changed by a panic.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

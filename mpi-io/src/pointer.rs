@@ -9,9 +9,9 @@ use mpi_coll::{Root, Team};
 use mpi_core::Comm;
 use mpi_core::p2p::SendMode;
 use mpi_core::request::{Request, Source};
+use mpi_handles::locked;
 
 use crate::agreement::{agree, on_first};
-use crate::locked;
 
 const ADVANCE: Tag = Tag(2);
 const POSITION: Tag = Tag(3);

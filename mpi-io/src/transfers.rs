@@ -3,11 +3,12 @@
 use mpi_adi::{Device, Rank, Result, error};
 use mpi_coll::{Number, Root, Team};
 use mpi_core::request::{Request, Status};
+use mpi_handles::locked;
 
 use crate::access::Access;
 use crate::agreement::agree;
 use crate::worker::Worker;
-use crate::{Direction, File, Representation, Transfer, locked};
+use crate::{Direction, File, Representation, Transfer};
 
 /// A nonblocking access of no more bytes than this is done at once: a thread would take longer.
 const AT_ONCE: usize = 64 << 10;

@@ -5,8 +5,7 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
 use mpi_adi::without_signals;
-
-use crate::locked;
+use mpi_handles::locked;
 
 type Job = Box<dyn FnOnce() + Send>;
 

@@ -1,13 +1,14 @@
 //! Joins the switchboard, the writers and the readers into a [`Netmod`].
 
 use std::os::fd::BorrowedFd;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use mpi_adi::{
     Buffer, Declaration, Directory, Endpoint, Error, Event, Grant, Header, Netmod, Pausable,
     ProcessName, Reach, Result, Secret, Setting, Settings, Span, error,
 };
+use mpi_handles::locked;
 
 use crate::address::{Address, Interface};
 use crate::chores::{Alarm, Chore, Chores};
@@ -61,10 +62,6 @@ pub(crate) struct State {
     paused: bool,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn failed(attempt: &str) -> impl Fn(rustix::io::Errno) -> Error {
     move |cause| error!(Other, "cannot {attempt}: {}", describe(cause))
 }
@@ -113,7 +110,7 @@ impl Tcp {
 
     #[inline]
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.state)
+        locked(&self.state)
     }
 
     /// The interfaces to tell other hosts about.
@@ -300,7 +297,7 @@ impl Netmod for Tcp {
     }
 
     fn poll(&self, sink: &mut dyn FnMut(Event<'_>)) -> bool {
-        let mut readers = lock(&self.readers);
+        let mut readers = locked(&self.readers);
         let exchange = |readers: &mut Readers| {
             let mut state = self.state();
             state.polled = true;
@@ -406,7 +403,7 @@ impl Netmod for Tcp {
                 pause = Duration::from_millis(5).min(pause * 2);
             }
         }
-        let mut readers = lock(&self.readers);
+        let mut readers = locked(&self.readers);
         let mut state = self.state();
         state.part_all(Signal::Farewell);
         state.switchboard.close();

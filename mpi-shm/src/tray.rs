@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use bytemuck::{Pod, Zeroable};
 use mpi_adi::Header;
+use mpi_handles::locked;
 
 use crate::file::Mapping;
 use crate::layout::TRAY_OFFSET;
@@ -56,7 +57,7 @@ pub struct Rack(Mutex<BTreeMap<(usize, u16), Arc<Trays>>>);
 
 impl Rack {
     pub fn get(&self, lane: usize, peer: u16) -> Arc<Trays> {
-        self.0.lock().expect("no holder panics").entry((lane, peer)).or_default().clone()
+        locked(&self.0).entry((lane, peer)).or_default().clone()
     }
 }
 

@@ -3,10 +3,11 @@
 use core::ffi::c_void;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use mpi_adi::{Device, Lease, Purpose, Result, Segment, Span, error};
 use mpi_core::Info;
+use mpi_handles::locked;
 
 use crate::edge::Slot;
 use crate::state;
@@ -44,7 +45,7 @@ fn blocks() -> MutexGuard<'static, Blocks> {
         private: BTreeMap::new(),
         leases: BTreeMap::new(),
     });
-    BLOCKS.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&BLOCKS)
 }
 
 /// The only shared block that `address` can be in.

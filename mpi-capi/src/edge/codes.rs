@@ -5,10 +5,11 @@
 
 use core::ffi::c_int;
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use mpi_adi::{Error, ErrorClass};
 use mpi_core::ErrorCodes;
+use mpi_handles::locked;
 
 use crate::abi;
 
@@ -23,7 +24,7 @@ static ADDED: Mutex<ErrorCodes> = Mutex::new(ErrorCodes::new(abi::MPI_ERR_LASTCO
 
 /// The classes and codes that the program has added.
 pub fn added() -> MutexGuard<'static, ErrorCodes> {
-    ADDED.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&ADDED)
 }
 
 /// The class of any code that the program can have got, `MPI_SUCCESS` included.
@@ -115,7 +116,7 @@ pub fn encode(call: &str, error: &Error) -> c_int {
     if matches!(error.class(), ErrorClass::InStatus | ErrorClass::Pending | ErrorClass::User(_)) {
         return class;
     }
-    let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut recent = locked(&RECENT);
     let previous = recent.front().map_or(0, |(code, _)| code >> CLASS_BITS);
     let code = (previous % LAST_SERIAL + 1) << CLASS_BITS | class;
     recent.truncate(KEPT - 1);
@@ -132,7 +133,7 @@ pub fn class(code: c_int) -> Option<ErrorClass> {
 /// What a code means, if it has a [`class`].
 pub fn message(code: c_int) -> Option<String> {
     let class = class(code)?;
-    let recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+    let recent = locked(&RECENT);
     let kept = recent.iter().find(|kept| kept.0 == code).map(|kept| kept.1.clone());
     Some(kept.unwrap_or_else(|| format!("{} ({})", class.meaning(), class.name())))
 }

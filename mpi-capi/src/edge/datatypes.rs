@@ -3,11 +3,11 @@
 use core::ffi::c_void;
 use std::collections::btree_map::Entry;
 use std::ops::Deref;
-use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_adi::{Buffer, Error, ErrorClass, Result, error};
 use mpi_dataloop::{Constructor, Datatype, Kind, Predefined};
+use mpi_handles::locked;
 
 use super::{insert, lookup};
 use crate::abi;
@@ -119,7 +119,7 @@ pub fn datatype_handle(datatype: &Datatype) -> Result<abi::Datatype> {
 
 /// The one handle of a Fortran 90 kind.
 pub fn kind_handle(kind: Kind) -> Result<abi::Datatype> {
-    match KINDS.lock().unwrap_or_else(PoisonError::into_inner).entry(kind) {
+    match locked(&KINDS).entry(kind) {
         Entry::Occupied(known) => Ok(*known.get()),
         Entry::Vacant(entry) => {
             let datatype = Datatype::new(Constructor::F90(kind)).map_err(datatype_error)?;

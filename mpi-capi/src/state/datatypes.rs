@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use mpi_dataloop::{Datatype, Kind, Predefined};
-use mpi_handles::Pool;
+use mpi_handles::{Pool, locked};
 
 use super::{Attributes, no_attributes};
 use crate::abi;
@@ -49,11 +49,11 @@ impl TypeName {
     }
 
     pub fn get(&self) -> Option<Box<[u8]>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        locked(&self.0).clone()
     }
 
     pub fn set(&self, name: Box<[u8]>) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(name);
+        *locked(&self.0) = Some(name);
     }
 }
 

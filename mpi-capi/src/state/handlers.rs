@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 
 use mpi_adi::Setting;
-use mpi_handles::{Kind, Pool, Ref};
+use mpi_handles::{Kind, Pool, Ref, locked};
 
 use crate::abi;
 
@@ -65,7 +65,7 @@ impl HandlerSlot {
     }
 
     pub fn get(&self) -> Handler {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        locked(&self.0).clone()
     }
 
     /// The handler of an object that is going away.
@@ -74,6 +74,6 @@ impl HandlerSlot {
     }
 
     pub fn set(&self, handler: Handler) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = handler;
+        *locked(&self.0) = handler;
     }
 }

@@ -1,10 +1,11 @@
 //! The thread that answers `mpiexec --status`, whatever the program is doing.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use mpi_adi::without_signals;
 use mpi_adi::{Result, Setting, Settings};
+use mpi_handles::locked;
 use mpi_pmi::{Inquiries, View};
 
 use super::{Device, pmi, view};
@@ -27,7 +28,7 @@ struct Listener {
 /// A rank that cannot listen is shown as one that does not answer, and works as well as any.
 pub(super) fn listen(device: &Arc<Device>, settings: &Settings) -> Result<()> {
     if STATUS.get(settings)? && pmi()?.started_by_ferry() {
-        *LISTENER.lock().unwrap_or_else(PoisonError::into_inner) = start(device.clone());
+        *locked(&LISTENER) = start(device.clone());
     }
     Ok(())
 }
@@ -60,7 +61,7 @@ fn answer(device: &Device) {
 }
 
 pub(super) fn stop() {
-    let listener = LISTENER.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let listener = locked(&LISTENER).take();
     if let Some(Listener { inquiries, thread, process }) = listener
         && process == std::process::id()
         && inquiries.stop().is_ok()

@@ -2,12 +2,12 @@
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::thread::{self, ThreadId};
 
 use mpi_adi::{Bootstrap, Error, Result, error};
 use mpi_core::{Startup, ThreadLevel};
-use mpi_handles::Ref;
+use mpi_handles::{Ref, locked};
 use mpi_pmi::Client;
 
 use super::console::{self, tell_user};
@@ -45,7 +45,7 @@ enum Ending {
 }
 
 fn ending() -> MutexGuard<'static, Ending> {
-    ENDING.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&ENDING)
 }
 
 #[inline(always)]

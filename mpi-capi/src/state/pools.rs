@@ -1,10 +1,10 @@
 //! The objects that a program holds handles to.
 
 use std::ops::Deref;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use mpi_core::{Group, Info};
-use mpi_handles::{Kind, Pool};
+use mpi_handles::{Kind, Pool, locked};
 
 use super::{Attributes, Comm, Handler, HandlerSlot, Session, no_attributes};
 
@@ -83,7 +83,7 @@ impl InfoObject {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Info> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 

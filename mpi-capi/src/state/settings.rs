@@ -1,8 +1,9 @@
 //! Every setting that the library reads, and the values that this process has.
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use mpi_adi::{Declaration, Settings};
+use mpi_handles::locked;
 
 /// A name, a description and the declarations, for each layer that has settings.
 pub const GROUPS: &[(&str, &str, &[Declaration])] = &[
@@ -25,7 +26,7 @@ struct Values {
 }
 
 fn values() -> MutexGuard<'static, Values> {
-    VALUES.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&VALUES)
 }
 
 pub fn declarations() -> impl Iterator<Item = &'static Declaration> {

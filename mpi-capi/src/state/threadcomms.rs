@@ -1,9 +1,9 @@
 //! Thread communicators: one handle, behind which each thread finds a communicator of its own.
 
 use std::cell::RefCell;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-use mpi_handles::{Kind, Pool};
+use mpi_handles::{Kind, Pool, locked};
 
 use crate::abi;
 
@@ -20,7 +20,7 @@ impl ThreadComm {
     }
 
     pub fn vacant(&self) -> MutexGuard<'_, Vec<abi::Comm>> {
-        self.vacant.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.vacant)
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::mem::take;
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use mpi_adi::{
     ActiveMessage, Buffer, Claim, Completion, ContextId, Device, Endpoint, Envelope, Error,
     Handler, HostId, Mode, Pattern, Poll, Request, Result, Segment, SegmentId, Service, Span, Step,
     Task, error,
 };
+use mpi_handles::locked;
 
 use super::network::{Body, Message, Network};
 use crate::memory::{Scratch, copy};
@@ -51,7 +52,7 @@ fn packed(head: &[u8], data: Buffer<'_>) -> Vec<u8> {
 
 impl SimDevice {
     pub(super) fn network(&self) -> MutexGuard<'_, Network> {
-        self.network.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.network)
     }
 
     fn take_unexpected(&self, pattern: Pattern) -> Option<Message> {

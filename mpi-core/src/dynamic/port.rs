@@ -13,10 +13,10 @@ use mpi_adi::{
     ActiveMessage, Buffer, Card, ContextId, Device, Endpoint, Envelope, Error, Mode, Pattern, Rank,
     Result, Secret, Service, Tag, error,
 };
+use mpi_handles::locked;
 
 use super::Deadline;
 use crate::Process;
-use crate::comm::locked;
 use crate::join::Bridge;
 use crate::process::Runtime;
 

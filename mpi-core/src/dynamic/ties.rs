@@ -6,8 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use mpi_adi::{Card, Device, Endpoint, OtherJobs, Rank, Result, error};
+use mpi_handles::locked;
 
-use crate::comm::{Shape, locked};
+use crate::comm::Shape;
 use crate::process::Runtime;
 use crate::relay::Relay;
 use crate::{Comm, Group};

@@ -3,9 +3,10 @@
 use std::num::NonZeroU32;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use mpi_adi::{Buffer, ContextId, Device, Lease, Purpose, Result, Span};
+use mpi_handles::locked;
 
 use super::{Ended, Operation, Phase, Request, Status, View, still_active};
 
@@ -35,9 +36,7 @@ impl<D: Device> Request<D> {
         start: impl FnMut(&D) -> Result<Self> + Send + 'static,
     ) -> Self {
         let start = Mutex::new(start);
-        Self::repeating(context, move |device| {
-            start.lock().unwrap_or_else(PoisonError::into_inner)(device)
-        })
+        Self::repeating(context, move |device| locked(&start)(device))
     }
 
     /// As [`persistent`](Self::persistent), without the lock that a changing `start` needs.
@@ -80,7 +79,7 @@ impl<D: Device, F> Persistent<D, F> {
             Some(number) => View::Transfer(mpi_adi::Request(number)),
             None if round == COMPLETE => View::Complete,
             None if round == OBJECT => {
-                *object = self.object.lock().unwrap_or_else(PoisonError::into_inner).clone();
+                *object = locked(&self.object).clone();
                 object.as_deref().map_or(View::Null, View::Object)
             }
             None => View::Null,
@@ -89,7 +88,7 @@ impl<D: Device, F> Persistent<D, F> {
 
     #[inline(always)]
     fn set_round(&self, request: Request<D>) {
-        let set_object = |new| *self.object.lock().unwrap_or_else(PoisonError::into_inner) = new;
+        let set_object = |new| *locked(&self.object) = new;
         if self.round.load(Acquire) == OBJECT {
             set_object(None);
         }

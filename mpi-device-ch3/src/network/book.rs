@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use mpi_adi::{
     Bootstrap, Card, Contact, Directory, Endpoint, HostId, ProcessName, Result, Secret, error,
 };
+use mpi_handles::locked;
 
 use super::address;
 use super::watcher::Doorbell;
@@ -62,7 +63,7 @@ impl Book {
     }
 
     fn pages(&self) -> MutexGuard<'_, Pages> {
-        self.pages.lock().expect("no holder panics")
+        locked(&self.pages)
     }
 
     pub fn report_to(&self, watcher: Doorbell) {

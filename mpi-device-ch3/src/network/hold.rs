@@ -7,7 +7,7 @@ use std::sync::MutexGuard;
 use std::time::Duration;
 
 use mpi_adi::{Netmod, Pausable, Result, Settings, error};
-use mpi_handles::BiasedGuard;
+use mpi_handles::{BiasedGuard, locked};
 use mpi_shm::Host;
 
 use super::{TRANSPORTS, Transports};
@@ -46,8 +46,8 @@ impl Ch3 {
     /// Holds the rank, unless it has state that a checkpoint cannot save. It waits for no peer.
     pub fn hold(&self) -> Result<Hold<'_>> {
         let network = &self.peers.network;
-        let closed = network.closed.lock().expect("no holder panics");
-        let settings = network.settings.lock().expect("no holder panics");
+        let closed = locked(&network.closed);
+        let settings = locked(&network.settings);
         if *closed {
             return Err(error!(Other, "it has called MPI_Finalize"));
         } else if network.knows_other_jobs() {

@@ -16,6 +16,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use mpi_adi::{Bootstrap, Card, Lease, Netmod, Rdma, Reach, Result, Secret, Settings, Span, error};
+use mpi_handles::locked;
 use mpi_netmod_tcp::Tcp;
 
 use self::book::Book;
@@ -99,7 +100,7 @@ impl Network {
     }
 
     pub fn close(&self) {
-        *self.closed.lock().expect("no holder panics") = true;
+        *locked(&self.closed) = true;
         if let Some(Open { netmod, watcher }) = self.open.get() {
             watcher.stop();
             netmod.close();
@@ -117,7 +118,7 @@ impl Peers {
     /// Opens the network if need be, and returns this rank's card.
     fn listen(self: &Arc<Self>, reach: Reach) -> Result<Card> {
         let Network { pace, open, settings, book, .. } = &self.network;
-        let settings = settings.lock().expect("no holder panics");
+        let settings = locked(settings);
         let secret = self.bootstrap.secret()?;
         let Open { netmod, .. } = match open.get() {
             Some(open) => open,

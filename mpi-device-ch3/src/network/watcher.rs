@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, JoinHandle};
 
 use mpi_adi::{Error, Netmod, Result, without_signals};
+use mpi_handles::locked;
 
 use crate::peers::Peers;
 
@@ -45,7 +46,7 @@ impl Watcher {
 
     pub fn stop(&self) {
         _ = self.doorbell.0.shutdown(Shutdown::Write);
-        let running = self.thread.lock().expect("no holder panics").take();
+        let running = locked(&self.thread).take();
         if let Some(running) = running.filter(|it| it.thread().id() != thread::current().id()) {
             // A panic there has been reported already.
             _ = running.join();

@@ -1,10 +1,11 @@
 //! Views, and the data representations that they name.
 
 use core::ffi::{c_char, c_int, c_void};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use mpi_adi::{Buffer, ErrorClass, Result, error};
 use mpi_dataloop::{Datatype, Predefined};
+use mpi_handles::locked;
 use mpi_io::{Conversion, Items, Representation, View, agree};
 
 use crate::abi;
@@ -37,10 +38,9 @@ pub unsafe fn file_set_view(
         // SAFETY: the program passes a string.
         let datarep = unsafe { edge::string(datarep) }.argument("datarep")?;
         let info = edge::info(info).argument("info")?;
-        let representation =
-            find(&DATAREPS.lock().unwrap_or_else(PoisonError::into_inner), datarep).ok_or_else(
-                || error!(UnsupportedDatarep, "{datarep:?} is not a data representation"),
-            )?;
+        let representation = find(&locked(&DATAREPS), datarep).ok_or_else(|| {
+            error!(UnsupportedDatarep, "{datarep:?} is not a data representation")
+        })?;
         Ok((View { displacement: displacement?, etype, filetype, representation }, info))
     };
     let (view, info) = agree(file.comm(), check())?;
@@ -180,7 +180,7 @@ pub fn register_datarep<C: TryFrom<usize> + 'static>(
     let extent = extent
         .ok_or_else(|| error!(Arg, "the function is null"))
         .argument("dtype_file_extent_fn")?;
-    let mut registered = DATAREPS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut registered = locked(&DATAREPS);
     if find(&registered, name).is_some() {
         return Err(error!(DupDatarep, "{name:?} is defined already"));
     }

@@ -2,9 +2,10 @@
 
 use core::ffi::{c_int, c_void};
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use mpi_adi::Result;
+use mpi_handles::locked;
 
 use super::{Optional, Text, named, nth, refusal};
 use crate::abi::{self, Opaque, TPvarHandle, TPvarSession};
@@ -41,7 +42,7 @@ impl Watch {
 
 impl Sessions {
     fn lock() -> MutexGuard<'static, Self> {
-        SESSIONS.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&SESSIONS)
     }
 
     fn new_handle(&mut self) -> usize {
