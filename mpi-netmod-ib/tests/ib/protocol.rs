@@ -227,6 +227,23 @@ fn the_ring_goes_to_the_busiest_peer_and_is_recalled_for_a_nap() {
 }
 
 #[test]
+fn a_write_into_the_ring_wakes_a_sleeper_although_its_sender_has_moved_on() {
+    let mut job = Job::plain(2, &[]);
+    assert!(job.ring_share(1, 50) > 0);
+    job.ranks[&0].arm();
+    job.send(1, 0, 8);
+    assert!(matches!(job.network.world().posted.last(), Some(Verb::Write(_))));
+    let wakes = |rank| {
+        job.network.world().step();
+        let has_event = job.network.world().has_event(rank);
+        has_event && job.ranks[&rank].tend().unwrap() && rank == 0
+    };
+    assert!([0, 1].repeat(20).into_iter().any(wakes));
+    job.poll(0);
+    assert!(job.frames[&(1, 0)].is_empty());
+}
+
+#[test]
 fn counts_wrap() {
     let mut job = Job::plain(2, &[]);
     (0..70_000).for_each(|_| job.send(1, 0, 8));

@@ -29,6 +29,9 @@ struct Host {
     needs: Needs,
     receives: VecDeque<(u64, Span)>,
     completions: VecDeque<Completion>,
+    /// Whether an event is wanted for every completion, if one is wanted at all.
+    request: Option<bool>,
+    event: bool,
 }
 
 #[derive(Default)]
@@ -53,7 +56,8 @@ impl Network {
 
     pub fn open(&self, needs: Needs) -> Box<dyn Fabric> {
         let hosts = &mut self.world().hosts;
-        hosts.push(Host { needs, receives: VecDeque::new(), completions: VecDeque::new() });
+        let (receives, completions) = Default::default();
+        hosts.push(Host { needs, receives, completions, request: None, event: false });
         Box::new(Adapter { network: self.clone(), host: hosts.len() - 1 })
     }
 }
@@ -84,14 +88,19 @@ impl World {
         memory
     }
 
-    fn complete(&mut self, pair: u32, id: u64, outcome: Outcome) {
+    pub fn has_event(&self, host: u32) -> bool {
+        self.hosts[host as usize].event
+    }
+
+    fn complete(&mut self, pair: u32, id: u64, outcome: Outcome, solicited: bool) {
         let host = &mut self.hosts[self.pairs[&pair].host];
+        host.event |= host.request.take_if(|every| *every || solicited).is_some();
         host.completions.push_back(Completion::Request { pair, id, outcome });
         let requests = host.completions.iter().filter(|it| !matches!(it, Completion::Datagram(_)));
         assert!(requests.count() <= host.needs.completions, "the completion queue overflows");
     }
 
-    fn step(&mut self) {
+    pub fn step(&mut self) {
         let busy = self.pairs.iter().filter(|(_, queue)| !queue.work.is_empty());
         let busy: Vec<_> = busy.map(|(&number, _)| number).collect();
         if !busy.is_empty() {
@@ -107,7 +116,12 @@ impl World {
         let Some(target) = self.pairs.get(&peer).filter(|_| !queue.failed) else {
             let queue = self.pairs.get_mut(&number).unwrap();
             (queue.failed, _) = (true, queue.work.pop_front());
-            return self.complete(number, work.id, Outcome::Failed("retries exceeded".into()));
+            return self.complete(
+                number,
+                work.id,
+                Outcome::Failed("retries exceeded".into()),
+                true,
+            );
         };
         assert_eq!(target.peer, Some(number), "the peer's pair is not ready");
         let (host, len) = (target.host, work.local.len);
@@ -144,14 +158,14 @@ impl World {
                 Verb::Announce(_, note) => Outcome::Announced(note),
                 _ => Outcome::Received(len),
             };
-            self.complete(peer, id, outcome);
+            self.complete(peer, id, outcome, work.verb == Verb::Solicit);
         }
         let queue = self.pairs.get_mut(&number).unwrap();
         queue.work.pop_front();
         queue.unsignaled += 1;
         if work.signaled {
             queue.used -= std::mem::take(&mut queue.unsignaled);
-            self.complete(number, work.id, Outcome::Done);
+            self.complete(number, work.id, Outcome::Done, false);
         }
     }
 }
@@ -257,7 +271,9 @@ impl Fabric for Adapter {
         false
     }
 
-    fn request_event(&mut self, _: bool) -> io::Result<()> {
+    fn request_event(&mut self, every: bool) -> io::Result<()> {
+        let request = &mut self.network.world().hosts[self.host].request;
+        *request = (*request).max(Some(every));
         Ok(())
     }
 
@@ -266,6 +282,7 @@ impl Fabric for Adapter {
     }
 
     fn take_events(&mut self) -> io::Result<()> {
+        self.network.world().hosts[self.host].event = false;
         Ok(())
     }
 }

@@ -16,6 +16,17 @@ static inline long counter(const char *name) {
     return value;
 }
 
+// Waits for a process's first thread to be in a state, as `ps` writes it.
+static inline void await_state(int pid, char wanted) {
+    char path[64], state = 0;
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    while (usleep(10000), state != wanted) {
+        FILE *file = fopen(path, "r");
+        CHECK(file && fscanf(file, "%*d (%*[^)]) %c", &state) == 1);
+        fclose(file);
+    }
+}
+
 static inline void paint(void *memory, size_t bytes, uint64_t seed) {
     uint64_t *words = memory;
     for (size_t i = 0; i < bytes / 8; i++)

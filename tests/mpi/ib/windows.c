@@ -6,15 +6,6 @@
 
 enum { SIZE = (1 << 20) + 4096 };
 
-static int is_stopped(int pid) {
-    char path[64], text[512] = "";
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    FILE *file = fopen(path, "r");
-    CHECK(file && fgets(text, sizeof text, file));
-    fclose(file);
-    return strstr(text, ") T ") != NULL;
-}
-
 int main(void) {
     static uint64_t out[SIZE / 8], in[SIZE / 8];
     MPI_Init(NULL, NULL);
@@ -25,12 +16,13 @@ int main(void) {
     MPI_Bcast(&target, 1, MPI_INT, 1, MPI_COMM_WORLD);
     if (world_rank() == 0) {
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
-        // The first access fetches the window's key.
-        MPI_Get(in, 8, MPI_BYTE, 1, 0, 8, MPI_BYTE, window);
-        MPI_Win_flush(1, window);
+        // The first access asks for the window's key, which is here once the second is over.
+        for (int i = 0; i < 2; i++) {
+            MPI_Get(in, 8, MPI_BYTE, 1, 0, 8, MPI_BYTE, window);
+            MPI_Win_flush(1, window);
+        }
         kill(target, SIGSTOP);
-        while (!is_stopped(target))
-            usleep(1000);
+        await_state(target, 'T');
         const int lengths[] = {8, 264, 8192, 20000, 40000, SIZE};
         for (int i = 0; i < 6; i++) {
             int len = lengths[i];
