@@ -76,7 +76,7 @@ fn debian(prefix: &Path, folder: &Path) -> Result<PathBuf> {
     let control = format!(
         "Package: ferry-mpi\nVersion: {VERSION}\nArchitecture: {architecture}\nSection: science\n\
          Priority: optional\nMaintainer: The Ferry MPI contributors\n\
-         Depends: libc6 (>= {}), libgcc-s1\nSuggests: gcc, gfortran\nDescription: {SUMMARY}\n",
+         Depends: libc6 (>= {}), libgcc-s1\nSuggests: gcc, gfortran, ibverbs-providers\nDescription: {SUMMARY}\n",
         glibc()?
     );
     fs::write(tree.join("DEBIAN/control"), control)?;
