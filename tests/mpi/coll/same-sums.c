@@ -16,6 +16,8 @@ static double tree_sum(int size, int i) {
         a[r] = addend(r, i);
     if (size == 3)
         return (a[0] + a[1]) + a[2];
+    if (size == 4)
+        return (a[0] + a[1]) + (a[2] + a[3]);
     return ((a[0] + a[1]) + (a[2] + a[3])) + (size == 6 ? a[4] + a[5] : (a[4] + a[5]) + a[6]);
 }
 
