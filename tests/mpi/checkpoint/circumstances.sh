@@ -43,10 +43,37 @@ rm -r first copy lib
 restart
 finish -n 1
 
+# The ranks' host has a disk of its own, and mpiexec's host has no rank.
+scene local
+mkdir -m 700 disk
+cat >enter <<'END'
+#!/bin/bash
+exec unshare -m bash -c "mount --bind disk saved && exec ${*:2}"
+END
+chmod +x enter
+away=(-launcher ssh -launcher-exec "$PWD/enter" -hosts node1:2)
+start "${away[@]}" --checkpoint-dir saved "$solver"
+proceed
+save
+crash
+prints $'ferry-lock\nferry-manifest' ls saved
+prints ferry-checkpoint-1 ls disk
+ends 1 'already holds a checkpoint' mpiexec "${away[@]}" --checkpoint-dir saved "$solver"
+# The host refuses what mpiexec cannot see.
+mv saved/ferry-manifest disk
+ends 1 'node1*already holds a checkpoint' mpiexec "${away[@]}" --checkpoint-dir saved "$solver"
+mv disk/ferry-manifest saved
+chmod g+w disk
+ends 1 'node1*other users can write to' mpiexec "${away[@]}" --restart saved
+chmod g-w disk
+restart "${away[@]}" --checkpoint-dir saved/later
+finish -n 2
+ends 1 'has finished' mpiexec "${away[@]}" --restart saved
+
 # The disk has room for one checkpoint, but not for two.
 scene full
 mkdir saved
-mount -t tmpfs tmpfs saved
+mount -t tmpfs -o mode=700 tmpfs saved
 trap 'umount -l "$top/full/saved"; leave' EXIT
 start -n 2 --checkpoint-dir saved "$solver"
 proceed
@@ -55,7 +82,7 @@ used=$(du -sk saved | cut -f 1)
 for more in 100 $((used * 9 / 10)); do
     mount -o "remount,size=$((used + more))k" saved
     ask 'goes on without a new checkpoint'
-    prints $'ferry-checkpoint-1\nferry-manifest' ls saved
+    prints $'ferry-checkpoint-1\nferry-lock\nferry-manifest' ls saved
     proceed
 done
 has_said 'No space left on device' 2

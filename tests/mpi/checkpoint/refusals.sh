@@ -10,6 +10,14 @@ ends 1 'CRIU cannot work*false ended with exit status: 1' mpiexec --checkpoint-d
 ends 1 'cannot make /dev/null/saved' mpiexec --checkpoint-dir /dev/null/saved true
 ends 1 'typo holds no checkpoint' mpiexec --restart typo
 test ! -e typo
+ends 2 '--rerun needs --restart' mpiexec --rerun true
+mkdir -m 770 open
+ends 1 'other users can write to */open; run chmod go-w' mpiexec --checkpoint-dir open true
+chmod 700 open
+if ((EUID == 0)) && chown nobody open; then
+    ends 1 'open belongs to another user' mpiexec --checkpoint-dir open true
+fi
+prints '' ls open
 
 scene port
 mpicc -o port -x c - <<'END'
@@ -34,7 +42,9 @@ ended 0
 
 scene failures
 cp "$solver" solver
-start -n 2 --checkpoint-dir saved ./solver
+echo 'an input' | tee input >original
+mpicc -shared -o libextra.so -x c - <<<'int extra;'
+start -n 2 --checkpoint-dir saved -genv LD_PRELOAD "$PWD/libextra.so" ./solver <input
 proceed
 save
 cp -a saved whole
@@ -48,17 +58,22 @@ mv fail continue
 ask 'was continued while it was being saved'
 diff -r saved whole
 ends 1 'saved is in use by a job that is still running' mpiexec --restart saved
+ends 1 'saved is in use by a job that is still running' mpiexec --restart saved --checkpoint-dir other
+test ! -e other
+proceed
 finish -n 2
 
-# refused PATTERN OPTION...: a restart must fail so, before it has touched the job's files.
+# refused PATTERN OPTION...: a restart must fail so, and leave the job's files as they were.
 refused() {
     ends 1 "$1" mpiexec --restart saved "${@:2}"
     cmp trace.0 undisturbed/trace.0
+    prints '' find . -name '*.ferry-tail-*'
     rm -rf saved
     cp -a whole saved
 }
 images=saved/ferry-checkpoint-1
 ends 1 'saved already holds a checkpoint; go on from that with --restart' mpiexec --checkpoint-dir saved true
+refused 'saved has finished, and a restart would cut its results back; add --rerun'
 refused 'has 2 ranks, not 3' -n 3
 refused 'is of another command: ./solver' -n 2 ./solver 7
 sed -i 's/"number": 1/"number": 2/' saved/ferry-manifest
@@ -76,10 +91,26 @@ refused 'field was open: No such file'
 : >field
 refused 'field was open and * bytes long, but now has 0'
 mv elsewhere field
+echo 'an INPUT' >input
+refused 'input has changed since the checkpoint was saved'
+rm input
+refused 'input was open: No such file'
+cp original input
+echo >>libextra.so
+refused 'libextra.so has changed since the checkpoint was saved'
+truncate -s -1 libextra.so
+chmod o+w saved
+refused 'other users can write to */saved;'
+chmod g+w saved/ferry-manifest
+refused 'other users can write to */ferry-manifest;'
+rm -r $images
+ln -s "$PWD/whole/ferry-checkpoint-1" saved
+refused 'ferry-checkpoint-1 is a symbolic link'
 echo >>solver
 refused 'solver has changed since the checkpoint was saved'
 if ((EUID == 0)) && chown nobody saved/ferry-manifest; then
     refused 'ferry-manifest belongs to another user'
 fi
 cp "$solver" solver
-ends 1 $'CRIU could not restore rank ?\n  Error: BUG at the start' mpiexec --restart saved
+refused $'CRIU could not restore rank ?\n  Error: BUG at the start'
+cmp field undisturbed/field

@@ -24,7 +24,7 @@ lives() {
     proceed
     kill -USR2 "$job"
     ended 75
-    prints $'ferry-checkpoint-4\nferry-manifest' ls saved
+    prints $'ferry-checkpoint-4\nferry-lock\nferry-manifest' ls saved
     prints '' find saved -perm /077
 
     # This kill is likely to come in the middle of a checkpoint.
@@ -39,3 +39,8 @@ lives() {
 
 lives shm -n 4
 lives tcp -n 4 -genv FERRY_TRANSPORTS tcp
+
+# A finished job is run again only on request.
+ends 1 'has finished, and a restart would cut its results back' mpiexec --restart saved
+ends 0 '' mpiexec --restart saved --rerun
+prints '' find . -name '*.ferry-tail-*'

@@ -1,6 +1,6 @@
 //! The file that says what a checkpoint consists of. Its format is in `docs/checkpoints.md`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -15,6 +15,8 @@ const VERSION: u32 = 1;
 pub struct Manifest {
     /// Counts a job's checkpoints from 1, and names the folder of this one.
     pub number: u64,
+    /// Whether the job has run to its end since.
+    pub finished: bool,
     /// Each program with its arguments.
     pub commands: Vec<Vec<String>>,
     /// In the order of their first ranks.
@@ -30,9 +32,18 @@ pub struct SavedHost {
     pub executables: BTreeMap<PathBuf, u32>,
     /// The checksum of each of Ferry's libraries that was mapped. The first rank's folder has copies.
     pub libraries: BTreeMap<PathBuf, u32>,
-    /// The length of each file that was open for writing, other than for appending alone.
+    /// The other files that were open or mapped for reading, unless some host was writing them.
+    pub inputs: BTreeMap<PathBuf, Input>,
+    /// The length of each file that was open or mapped for writing, other than for appending alone.
     pub outputs: BTreeMap<PathBuf, u64>,
     pub ranks: Vec<SavedRank>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Input {
+    pub length: u64,
+    /// Of its start, unless others may write it while the job runs.
+    pub checksum: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +58,14 @@ pub struct SavedRank {
 }
 
 impl Manifest {
+    pub fn new(number: u64, commands: Vec<Vec<String>>, mut hosts: Vec<SavedHost>) -> Self {
+        // What one host reads may grow because another writes it, and that one will cut it back.
+        let written: BTreeSet<_> =
+            hosts.iter().flat_map(|host| host.outputs.keys().cloned()).collect();
+        hosts.iter_mut().for_each(|host| host.inputs.retain(|path, _| !written.contains(path)));
+        Self { number, finished: false, commands, hosts }
+    }
+
     pub fn encode(&self) -> Result<String> {
         let body = serde_json::to_string_pretty(self)? + "\n";
         Ok(format!("{MAGIC} {VERSION} {:08x}\n{body}", crc32fast::hash(body.as_bytes())))
@@ -122,6 +141,14 @@ mod tests {
     #[test]
     fn a_later_version_is_named_whatever_follows() {
         assert!(refusal(b"ferry-checkpoint 2\n").starts_with("has format version 2"));
+    }
+
+    #[test]
+    fn what_any_host_writes_is_no_input() {
+        let mut hosts = Manifest::decode(FIRST.as_bytes()).unwrap().hosts;
+        hosts[1].outputs.insert("/scratch/run/input.dat".into(), 812);
+        let manifest = Manifest::new(1, Vec::new(), hosts);
+        assert!(manifest.hosts[0].inputs.keys().eq([&PathBuf::from("/var/lib/sss/mc/passwd")]));
     }
 
     #[test]

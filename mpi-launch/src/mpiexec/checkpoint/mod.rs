@@ -2,6 +2,7 @@
 
 pub mod manifest;
 pub mod store;
+pub mod tails;
 
 use std::path::PathBuf;
 
@@ -9,12 +10,15 @@ use mpi_pmi::Cue;
 use serde::{Deserialize, Serialize};
 
 use self::manifest::{Manifest, SavedHost};
+use self::tails::Tail;
 
 /// What a host must know to start ranks that can be saved.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Terms {
     /// Where to look for CRIU, in order.
     pub criu: Vec<PathBuf>,
+    /// Where the job is saved, which may be on a disk of the host's own.
+    pub directory: PathBuf,
     /// The folder with the images that the ranks are to be restored from, and what it should hold.
     pub source: Option<(PathBuf, SavedHost)>,
 }
@@ -24,17 +28,19 @@ pub struct Terms {
 pub enum Step {
     /// Pass the line of a [`Cue`] to each rank.
     Cue(String),
-    /// Stop each rank and all that it has started.
+    /// Stop each rank and all that it has started, and sync their files.
     Freeze,
     /// Save the frozen ranks in this folder.
     Dump(PathBuf),
-    /// Make this the checkpoint of the directory.
+    /// Make this the checkpoint of the directory. For the supervisor's host, with ranks or without.
     Commit(PathBuf, Manifest),
     /// Remove from the directory the images of all checkpoints but these.
     Prune(PathBuf, Vec<u64>),
     /// Let the frozen ranks go on.
     Resume,
-    /// Bring back the ranks, frozen, whose images have been found sound.
+    /// Cut back the files of ranks whose images have been found sound. The number marks this restart.
+    Cut(u64),
+    /// Bring back the ranks, frozen.
     Restore,
     /// Start no ranks that are still to be restored.
     Cancel,
@@ -53,5 +59,7 @@ pub enum Outcome {
     Ready,
     Done,
     Saved(SavedHost),
+    /// From an errand to its own host.
+    SetAside(Vec<Tail>),
     Failed(String),
 }

@@ -2,8 +2,8 @@
 //!
 //! A new checkpoint gets a new folder, and counts from the moment when its manifest is renamed.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::fs::{self, DirBuilder, File, Metadata, TryLockError};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -15,6 +15,7 @@ use super::manifest::Manifest;
 
 const MANIFEST: &str = "ferry-manifest";
 const DRAFT: &str = "ferry-manifest.new";
+const LOCK: &str = "ferry-lock";
 const FOLDER: &str = "ferry-checkpoint-";
 const MAX_MANIFEST: u64 = 1 << 30;
 
@@ -26,9 +27,35 @@ pub fn rank_folder(folder: &Path, rank: u32) -> PathBuf {
     folder.join(format!("rank-{rank}"))
 }
 
+/// A checkpoint is code, and says which user it is to run as, so nobody else may have a hand in it.
+fn check_ours(path: &Path, status: io::Result<Metadata>) -> Result<Metadata> {
+    let name = path.display();
+    let status = status.with_context(|| format!("cannot read {name}"))?;
+    ensure!(status.uid() == rustix::process::geteuid().as_raw(), "{name} belongs to another user");
+    ensure!(!status.is_symlink(), "{name} is a symbolic link");
+    ensure!(status.mode() & 0o022 == 0, "other users can write to {name}; run chmod go-w on it");
+    Ok(status)
+}
+
+/// The user may reach the directory by a link.
+pub fn check_directory(directory: &Path) -> Result<()> {
+    check_ours(directory, directory.metadata()).map(drop)
+}
+
+/// Checks a folder of images, with the directory that it is in.
+pub fn check_folder(folder: &Path) -> Result<()> {
+    folder.parent().into_iter().try_for_each(check_directory)?;
+    check_ours(folder, folder.symlink_metadata()).map(drop)
+}
+
 pub fn make_private(folder: &Path) -> Result<()> {
     let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-    made.with_context(|| format!("cannot make {}", folder.display()))
+    made.with_context(|| format!("cannot make {}", folder.display()))?;
+    check_directory(folder)
+}
+
+pub fn is_same(one: &Path, other: &Path) -> bool {
+    one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
 }
 
 pub fn create_private(path: &Path) -> io::Result<File> {
@@ -40,42 +67,55 @@ pub fn sync(path: &Path) -> Result<()> {
     synced.with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Keeps other jobs out of the directory while the file is open.
+/// Keeps other jobs out of the directory while the file is open. NFS tells other hosts only of the
+/// locks of regular files that are open for writing.
 pub fn lock(directory: &Path) -> Result<File> {
-    let file =
-        File::open(directory).with_context(|| format!("cannot open {}", directory.display()))?;
+    let path = directory.join(LOCK);
+    let mut options = File::options();
+    options.write(true).create(true).mode(0o600).custom_flags(libc::O_NOFOLLOW);
+    let file = options.open(&path).with_context(|| format!("cannot write {}", path.display()))?;
     // The helpers of a job that has just been killed may take a moment to follow it.
     for _ in 0..40 {
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(50)),
+            Ok(()) => return Ok(file),
             // Some cluster file systems have no locks.
-            Ok(()) | Err(TryLockError::Error(_)) => return Ok(file),
+            Err(TryLockError::Error(error)) => {
+                let path = path.display();
+                eprintln!(
+                    "mpiexec: cannot lock {path} ({error}); make sure that no other job uses it"
+                );
+                return Ok(file);
+            }
         }
     }
     bail!("{} is in use by a job that is still running", directory.display())
 }
 
-pub fn has_checkpoint(directory: &Path) -> bool {
+fn has_checkpoint(directory: &Path) -> bool {
     directory.join(MANIFEST).exists()
+}
+
+/// Refuses a directory that has a checkpoint, which a new job would overwrite.
+pub fn check_unused(directory: &Path) -> Result<()> {
+    let name = directory.display();
+    ensure!(
+        !has_checkpoint(directory),
+        "{name} already holds a checkpoint; go on from that with --restart, or remove it"
+    );
+    Ok(())
 }
 
 pub fn read(directory: &Path) -> Result<Manifest> {
     let path = directory.join(MANIFEST);
     let cannot = || format!("cannot read {}", path.display());
-    let status = match path.metadata() {
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            bail!("{} holds no checkpoint", directory.display())
-        }
-        status => status.with_context(cannot)?,
-    };
-    // A checkpoint is code, and says which user it is to run as.
-    ensure!(
-        status.uid() == rustix::process::geteuid().as_raw(),
-        "{} belongs to another user",
-        path.display()
-    );
+    ensure!(path.try_exists().with_context(cannot)?, "{} holds no checkpoint", directory.display());
+    check_directory(directory)?;
+    let (mut file, mut bytes) = (File::open(&path).with_context(cannot)?, Vec::new());
+    let status = check_ours(&path, file.metadata())?;
     ensure!(status.len() <= MAX_MANIFEST, "{} is damaged: it is over 1 GiB", path.display());
-    let manifest = Manifest::decode(&fs::read(&path).with_context(cannot)?);
+    file.read_to_end(&mut bytes).with_context(cannot)?;
+    let manifest = Manifest::decode(&bytes);
     manifest.map_err(|error| anyhow::anyhow!("{} {error:#}", path.display()))
 }
 
@@ -90,6 +130,14 @@ pub fn commit(directory: &Path, manifest: &Manifest) -> Result<()> {
     sync(directory)
 }
 
+/// Notes in the directory's checkpoint, if it has one, that its job has run to the end.
+pub fn mark_finished(directory: &Path) -> Result<()> {
+    if !has_checkpoint(directory) {
+        return Ok(());
+    }
+    commit(directory, &Manifest { finished: true, ..read(directory)? })
+}
+
 /// Hosts that share the directory get in each other's way, so failures are ignored. What is left
 /// goes the next time.
 pub fn prune(directory: &Path, kept: &[u64]) {
@@ -102,10 +150,11 @@ pub fn prune(directory: &Path, kept: &[u64]) {
     }
 }
 
-/// Adds a file to a checksum, and returns its length.
-fn add(hasher: &mut Hasher, path: &Path) -> Result<u64> {
+/// Adds up to `limit` bytes of a file to a checksum, and returns their number.
+fn add(hasher: &mut Hasher, path: &Path, limit: u64) -> Result<u64> {
     let mut read = || -> io::Result<u64> {
-        let (mut file, mut length) = (BufReader::with_capacity(1 << 20, File::open(path)?), 0);
+        let (mut file, mut length) =
+            (BufReader::with_capacity(1 << 20, File::open(path)?.take(limit)), 0);
         while let piece @ [_, ..] = file.fill_buf()? {
             let count = piece.len();
             hasher.update(piece);
@@ -118,8 +167,12 @@ fn add(hasher: &mut Hasher, path: &Path) -> Result<u64> {
 }
 
 pub fn checksum(path: &Path) -> Result<u32> {
+    checksum_of_start(path, u64::MAX)
+}
+
+pub fn checksum_of_start(path: &Path, limit: u64) -> Result<u32> {
     let mut hasher = Hasher::new();
-    add(&mut hasher, path).map(|_| hasher.finalize())
+    add(&mut hasher, path, limit).map(|_| hasher.finalize())
 }
 
 /// The images in a rank's folder, in the order of their names.
@@ -136,7 +189,7 @@ pub fn measure(folder: &Path) -> Result<(u64, u32)> {
     let (mut hasher, mut bytes) = (Hasher::new(), 0);
     for path in images(folder)? {
         hasher.update(path.file_name().unwrap_or_default().as_encoded_bytes());
-        bytes += add(&mut hasher, &path)?;
+        bytes += add(&mut hasher, &path, u64::MAX)?;
     }
     Ok((bytes, hasher.finalize()))
 }

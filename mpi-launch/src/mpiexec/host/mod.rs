@@ -20,8 +20,8 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, gethostname, getpgid};
 
 pub use self::cpus::{Binding, Level, Policy};
-use self::keeper::Keeper;
 pub use self::keeper::STDIN;
+use self::keeper::{Errand, Keeper};
 use self::lifeline::Lifeline;
 use self::rings::Rings;
 pub use self::rings::TRACER;
@@ -59,6 +59,7 @@ pub struct Host {
     ranks: BTreeMap<Peer, Rank>,
     groups: BTreeMap<u32, Group>,
     keeper: Option<Keeper>,
+    errand: Option<Errand>,
     rings: Rings,
     reports: Vec<Report>,
     input: Option<PipeWriter>,

@@ -13,6 +13,8 @@ const USUAL_FOLDERS: [&str; 2] = ["/usr/local/sbin", "/usr/sbin"];
 pub struct Wish {
     pub directory: Option<PathBuf>,
     pub restart: Option<PathBuf>,
+    /// Whether the restart may be of a job that has run to its end.
+    pub rerun: bool,
     pub interval: Option<Duration>,
     /// Whether the job stops after its first checkpoint.
     pub stop: bool,
@@ -27,6 +29,7 @@ impl Wish {
                 || self.interval.is_none() && !self.stop,
             "--checkpoint-interval and --checkpoint-stop need --checkpoint-dir"
         );
+        ensure!(self.restart.is_some() || !self.rerun, "--rerun needs --restart");
         Ok(())
     }
 

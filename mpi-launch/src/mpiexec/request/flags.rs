@@ -137,6 +137,7 @@ pub(super) const FLAGS: &[(&str, &[Flag])] = &[
         flag("restart", "DIR", "Go on with the job that is saved in DIR. It needs no program.", |p| {
             p.word().map(|dir| p.request.checkpoints.restart = Some(dir.into()))
         }),
+        flag("rerun", "", "Restart even a job that has finished, and cut its results back.", |p| set(&mut p.request.checkpoints.rerun, true)),
         flag("criu", "PROGRAM", "Run PROGRAM in place of criu.", |p| p.word().map(|path| p.request.checkpoints.criu = Some(path.into()))),
     ]),
     ("Traces and profiles", &[

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{PathBuf, absolute};
-use std::time::Instant;
+use std::time::{Instant, UNIX_EPOCH};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use mpi_pmi::Cue;
 use nix::sys::signal::Signal;
 
@@ -25,6 +25,7 @@ const STOPPED: u8 = 75;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Phase {
     Verifying,
+    Cutting,
     Restoring,
     Starting,
     Idle,
@@ -42,7 +43,8 @@ enum Phase {
 
 pub struct Checkpoints {
     directory: PathBuf,
-    _lock: File,
+    /// With their locks: that directory, and the one that the job comes from if it is another.
+    claimed: Vec<(PathBuf, File)>,
     source: Option<Source>,
     commands: Vec<Vec<String>>,
     /// The checkpoints whose images the directory's manifest may name, and the next to be taken.
@@ -72,22 +74,20 @@ impl Checkpoints {
         let from = wish.restart.as_deref().map(absolute).transpose()?;
         // A mistyped name must not leave a directory behind.
         from.iter().try_for_each(|from| store::read(from).map(drop))?;
-        store::make_private(&directory)?;
-        let lock = store::lock(&directory)?;
-        let in_place = from.as_ref().is_some_and(|from| {
-            from.canonicalize()
-                .is_ok_and(|from| directory.canonicalize().is_ok_and(|to| to == from))
-        });
-        ensure!(
-            in_place || !store::has_checkpoint(&directory),
-            "{} already holds a checkpoint; go on from that with --restart, or remove it",
-            directory.display()
-        );
+        let in_place = from.as_ref().is_some_and(|from| store::is_same(from, &directory));
+        let mut claimed = Vec::new();
+        for directory in from.iter().filter(|_| !in_place).chain([&directory]) {
+            store::make_private(directory)?;
+            claimed.push((directory.clone(), store::lock(directory)?));
+        }
+        if !in_place {
+            store::check_unused(&directory)?;
+        }
         let source = from.map(|from| restart::plan(&from, request, sections)).transpose()?;
         let last = source.as_ref().map(|source| &source.manifest);
         Ok(Some(Self {
             directory,
-            _lock: lock,
+            claimed,
             commands: last
                 .map_or_else(|| restart::commands(sections), |last| last.commands.clone()),
             kept: last.filter(|_| in_place).map(|last| last.number).into_iter().collect(),
@@ -112,7 +112,8 @@ impl Checkpoints {
             let source = self.source.as_ref();
             let source =
                 source.map(|from| (from.folder.clone(), from.manifest.hosts[index].clone()));
-            start.checkpoints = Some(Terms { criu: request.checkpoints.criu(), source }.into());
+            let (criu, directory) = (request.checkpoints.criu(), self.directory.clone());
+            start.checkpoints = Some(Terms { criu, directory, source }.into());
             self.sites.push(site);
             self.awaited.insert(site);
         }
@@ -124,7 +125,7 @@ impl Checkpoints {
 
     fn manifest(&self) -> Manifest {
         let hosts = self.sites.iter().map(|site| self.saved[site].clone()).collect();
-        Manifest { number: self.number, commands: self.commands.clone(), hosts }
+        Manifest::new(self.number, self.commands.clone(), hosts)
     }
 }
 
@@ -158,7 +159,7 @@ impl Supervisor {
                 && self.jobs.get(&0).is_none_or(|job| job.has_finalized());
         match state.phase {
             Phase::Over => {}
-            Phase::Verifying if is_ending => self.enter(Phase::Over, Step::Cancel),
+            Phase::Verifying | Phase::Cutting if is_ending => self.enter(Phase::Over, Step::Cancel),
             Phase::Holding if is_ending => self.enter(Phase::Over, Cue::Release.into()),
             _ if is_ending => state.phase = Phase::Over,
             _ if is_due => {
@@ -169,16 +170,26 @@ impl Supervisor {
         }
     }
 
+    /// Once the ranks are gone: guards the results of a job that has run to its end from a restart.
+    pub(super) fn close_checkpoints(&mut self) {
+        let has_finished = !self.ending.has_begun() || self.ending.status() == 0;
+        let Some(state) = self.checkpoints.as_ref().filter(|_| has_finished) else { return };
+        for (directory, _) in &state.claimed {
+            if let Err(error) = store::mark_finished(directory) {
+                self.output.say(&format!(
+                    "cannot note that the job has finished, so remove {} before a restart cuts \
+                     its results back: {error:#}",
+                    directory.display()
+                ));
+            }
+        }
+    }
+
     fn enter(&mut self, phase: Phase, step: Step) {
         let state = self.checkpoints();
-        // One host writes the manifest: this one, unless it has no ranks.
-        let writer = state.sites.iter().min().filter(|_| phase == Phase::Committing);
-        state.awaited = state
-            .sites
-            .iter()
-            .copied()
-            .filter(|site| writer.is_none_or(|writer| writer == site))
-            .collect();
+        // The manifest goes where the next `mpiexec` will look for it, even if no rank is here.
+        let sites = if phase == Phase::Committing { &[HERE] } else { &state.sites[..] };
+        state.awaited = sites.iter().copied().collect();
         state.phase = phase;
         for site in state.awaited.clone() {
             self.sites.send(site, Order::Checkpoint(step.clone()));
@@ -190,7 +201,7 @@ impl Supervisor {
         let is_ending = self.ending.has_begun();
         let state = self.checkpoints();
         match outcome {
-            Outcome::Ready | Outcome::Done => {}
+            Outcome::Ready | Outcome::Done | Outcome::SetAside(_) => {}
             Outcome::Saved(saved) => drop(state.saved.insert(site, SavedHost { name, ..saved })),
             Outcome::Failed(why) => {
                 let why = if site == HERE { why } else { format!("on {name}: {why}") };
@@ -210,7 +221,11 @@ impl Supervisor {
         let state = self.checkpoints();
         let (directory, number) = (state.directory.clone(), state.number);
         let (phase, step) = match (state.phase, state.failure.is_some()) {
-            (Phase::Verifying, _) => (Phase::Restoring, Step::Restore),
+            (Phase::Verifying, _) => {
+                let mark = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
+                (Phase::Cutting, Step::Cut(mark as u64))
+            }
+            (Phase::Cutting, _) => (Phase::Restoring, Step::Restore),
             (Phase::Restoring, _) => (Phase::Resuming, Step::Resume),
             (Phase::Holding, true) => return self.conclude(Cue::Release.into()),
             (Phase::Holding, false) => (Phase::Draining, Cue::Drain.into()),

@@ -124,6 +124,7 @@ pub fn run(mut request: Request) -> Result<u8> {
 impl Supervisor {
     fn see_to_the_end(mut self) -> Result<u8> {
         self.run_until(None, |this| this.jobs.is_empty())?;
+        self.close_checkpoints();
         if !self.ending.has_begun() {
             let deadline = Instant::now() + LINGER;
             self.run_until(Some(deadline), |this| this.open_streams.is_empty())?;

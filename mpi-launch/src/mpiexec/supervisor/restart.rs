@@ -32,6 +32,11 @@ pub fn plan(
 ) -> Result<Source> {
     let manifest = store::read(directory)?;
     let (places, name) = (manifest.places(), directory.display());
+    ensure!(
+        !manifest.finished || request.checkpoints.rerun,
+        "the job that is saved in {name} has finished, and a restart would cut its results back; \
+         add --rerun for that, or remove the directory to start afresh"
+    );
     let asked: Option<u64> = sections.iter().map(|section| section.ranks.map(u64::from)).sum();
     if let Some(asked) = asked {
         let size = places.len() as u64;

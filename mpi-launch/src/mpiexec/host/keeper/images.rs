@@ -1,16 +1,15 @@
 //! Writes and checks one host's part of a checkpoint. All of it runs in errands.
 
 use std::fs::{self, File};
-use std::io::ErrorKind;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::Pid;
 
 use super::errand::in_parallel;
-use super::fitting::{MEMORY, OWN_MEMORY, describe};
-use super::{Keeper, Ward, libraries, memory, tree};
+use super::fitting::{MEMORY, OWN_MEMORY};
+use super::{Keeper, Ward, files, libraries, memory, tree};
 use crate::checkpoint::manifest::{SavedHost, SavedRank};
 use crate::checkpoint::store;
 use crate::host::host_name;
@@ -23,11 +22,23 @@ impl Keeper {
         all.map(|(file, role)| (file, folder.join(format!("ferry-{role}.img")))).collect()
     }
 
+    fn processes(&self) -> Vec<Pid> {
+        self.pids().flat_map(tree::processes).collect()
+    }
+
+    /// All hosts end this before any measures a file, which they may share.
+    pub(super) fn freeze(&self) -> Result<()> {
+        self.pids().try_for_each(tree::freeze)?;
+        files::sync(&self.processes())
+    }
+
     pub(super) fn dump(&self, folder: &Path) -> Result<SavedHost> {
         let mut saved = SavedHost { name: host_name(), ..SavedHost::default() };
-        for pid in self.pids().flat_map(tree::processes) {
-            survey(pid, &mut saved)?;
-        }
+        let processes = self.processes();
+        saved.last_pid = processes.iter().copied().flat_map(tree::threads).fold(0, i32::max);
+        files::note(&processes, &mut saved)?;
+        store::make_private(folder)?;
+        store::check_folder(folder)?;
         let dump = |ward: &Ward| {
             let dumped = self.dump_rank(ward, &saved, &store::rank_folder(folder, ward.rank));
             dumped.with_context(|| format!("cannot save rank {}", ward.rank))
@@ -61,16 +72,7 @@ impl Keeper {
 
     /// Checks all that can be checked, and fills the memories. It changes no file.
     pub(super) fn verify(&self, folder: &Path, saved: &SavedHost) -> Result<()> {
-        for (path, &checksum) in &saved.executables {
-            let same = store::checksum(path)? == checksum;
-            ensure!(same, "{} has changed since the checkpoint was saved", path.display());
-        }
-        for (path, &length) in &saved.outputs {
-            let now =
-                path.metadata().with_context(|| format!("{} was open", path.display()))?.len();
-            let path = path.display();
-            ensure!(now >= length, "{path} was open and {length} bytes long, but now has {now}");
-        }
+        files::verify(saved)?;
         let ranks: Vec<_> = self.wards.iter().zip(&saved.ranks).collect();
         let verify = |&(ward, saved): &(&Ward, &SavedRank)| {
             let folder = store::rank_folder(folder, saved.rank);
@@ -88,56 +90,4 @@ impl Keeper {
         };
         in_parallel(&ranks, verify).map(drop)
     }
-}
-
-/// Notes what a process depends on besides its images, and syncs what it has written.
-fn survey(pid: Pid, saved: &mut SavedHost) -> Result<()> {
-    saved.last_pid = tree::threads(pid).fold(saved.last_pid, i32::max);
-    // A file without a name goes into the images, and a dead process has none.
-    let named = |link: &Path| {
-        let status =
-            link.metadata().ok().filter(|status| status.is_file() && status.nlink() > 0)?;
-        Some((link.read_link().ok()?, status.len()))
-    };
-    let program = PathBuf::from(format!("/proc/{pid}/exe"));
-    if let Some((path, _)) =
-        named(&program).filter(|(path, _)| !saved.executables.contains_key(path))
-    {
-        saved.executables.insert(path, store::checksum(&program)?);
-    }
-    libraries::note(pid, &mut saved.libraries)?;
-    for fd in tree::numbered(&format!("/proc/{pid}/fd")) {
-        let link = PathBuf::from(format!("/proc/{pid}/fd/{fd}"));
-        let Some((path, length)) = named(&link) else { continue };
-        let flags = i32::from_str_radix(&describe(pid, fd, "flags")?, 8)?;
-        if flags & libc::O_ACCMODE == libc::O_RDONLY {
-            continue;
-        }
-        match File::open(&link).and_then(|file| file.sync_all()) {
-            // A file of the kernel's, with no contents to keep.
-            Err(error) if error.kind() == ErrorKind::InvalidInput => continue,
-            synced => synced.with_context(|| format!("cannot write {}", path.display()))?,
-        }
-        // Such a file may be a log that others write too, and CRIU accepts any length for it.
-        if flags & (libc::O_ACCMODE | libc::O_APPEND) != libc::O_WRONLY | libc::O_APPEND {
-            saved.outputs.insert(path, length);
-        }
-    }
-    Ok(())
-}
-
-/// Cuts from the ranks' open files what was added after the checkpoint, and says what it has cut.
-pub fn rewind_outputs(saved: &SavedHost) -> Result<Vec<String>> {
-    let mut notices = Vec::new();
-    for (path, &length) in &saved.outputs {
-        let cannot = || format!("cannot cut {} back to {length} bytes", path.display());
-        let now = path.metadata().with_context(cannot)?.len();
-        if now > length {
-            let file = File::options().write(true).open(path);
-            file.and_then(|file| file.set_len(length)).with_context(cannot)?;
-            let path = path.display();
-            notices.push(format!("cut {path} from {now} bytes to the {length} that it had then"));
-        }
-    }
-    Ok(notices)
 }

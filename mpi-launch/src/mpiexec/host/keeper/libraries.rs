@@ -3,15 +3,12 @@
 //! A saved rank can go on only with the very code that it had mapped.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::unistd::Pid;
 
 use crate::checkpoint::store;
 
@@ -22,23 +19,9 @@ fn copy_of(folder: &Path, index: usize) -> PathBuf {
     folder.join(format!("ferry-library-{index}.img"))
 }
 
-/// The path in a line of a process's `maps`, if it is one of ours. What has been deleted since it
-/// was mapped is for CRIU to save.
-fn ours(line: &[u8]) -> Option<&Path> {
-    let path = &line[line.iter().position(|&byte| byte == b'/')?..];
-    let name = path.rsplit(|&byte| byte == b'/').next()?;
-    let is_ours = name.starts_with(b"libmpi") || name.starts_with(b"libferry");
-    (is_ours && !name.ends_with(b" (deleted)")).then(|| OsStr::from_bytes(path).as_ref())
-}
-
-pub fn note(pid: Pid, libraries: &mut Libraries) -> Result<()> {
-    let maps = fs::read(format!("/proc/{pid}/maps"))?;
-    for path in maps.split(|&byte| byte == b'\n').filter_map(ours) {
-        if !libraries.contains_key(path) {
-            libraries.insert(path.into(), store::checksum(path)?);
-        }
-    }
-    Ok(())
+pub fn is_ours(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    name.starts_with(b"libmpi") || name.starts_with(b"libferry")
 }
 
 pub fn save(libraries: &Libraries, folder: &Path) -> Result<()> {

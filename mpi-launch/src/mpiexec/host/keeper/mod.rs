@@ -5,6 +5,7 @@
 
 mod criu;
 mod errand;
+mod files;
 mod fitting;
 mod images;
 mod libraries;
@@ -25,11 +26,12 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use self::criu::Criu;
-use self::errand::Errand;
+pub use self::errand::Errand;
 pub use self::fitting::{MEMORY, STDIN, VARIABLES};
 use super::Host;
 use super::lifeline::Lifeline;
 use crate::checkpoint::manifest::SavedHost;
+use crate::checkpoint::tails::{self, Tail};
 use crate::checkpoint::{Outcome, Step, Terms, store};
 use crate::message::{Exit, Peer, Refusal, Report, Start};
 use crate::poller::{Poller, read_some};
@@ -49,7 +51,8 @@ pub struct Keeper {
     substitutes: Vec<(File, String)>,
     /// The order to start, while the ranks wait to be restored.
     deferred: Option<Start>,
-    errand: Option<Errand>,
+    /// What has been cut from the ranks' files, until they go on.
+    tails: Vec<Tail>,
     /// How many ranks have yet to be ready, to answer or to be restored, and the first to refuse.
     awaited: usize,
     refusal: Option<String>,
@@ -91,7 +94,14 @@ impl Ward {
 impl Keeper {
     fn new(terms: Terms, start: &Start) -> Result<Self> {
         let mut substitutes = Vec::new();
+        // The supervisor has seen the directories only as its own host has them.
+        store::make_private(&terms.directory)?;
+        let from = terms.source.as_ref().and_then(|(folder, _)| folder.parent());
+        if !from.is_some_and(|from| store::is_same(from, &terms.directory)) {
+            store::check_unused(&terms.directory)?;
+        }
         if let Some((folder, saved)) = &terms.source {
+            store::check_folder(folder)?;
             namespace::enter(saved.last_pid)?;
             let first = store::rank_folder(folder, saved.ranks[0].rank);
             substitutes = libraries::substitutes(&saved.libraries, &first)?;
@@ -110,7 +120,7 @@ impl Keeper {
             source: terms.source,
             substitutes,
             deferred: None,
-            errand: None,
+            tails: Vec::new(),
             refusal: None,
         })
     }
@@ -159,9 +169,11 @@ impl Keeper {
         (self.awaited == 0).then(|| self.refusal.take().map_or(outcome, Outcome::Failed))
     }
 
-    fn send_errand(&mut self, work: impl FnOnce(&Self) -> Result<Outcome>) -> Result<()> {
-        self.errand = Some(Errand::start(|| work(self))?);
-        Ok(())
+    /// Cuts the files whose tails an errand has set aside.
+    fn cut(&mut self, tails: Vec<Tail>) -> Outcome {
+        self.tails = tails;
+        let cut = self.tails.iter().try_for_each(Tail::cut);
+        cut.map_or_else(|error| Outcome::Failed(format!("{error:#}")), |()| Outcome::Done)
     }
 
     pub fn watch(&self, poller: &mut Poller) {
@@ -193,6 +205,15 @@ impl Keeper {
     }
 }
 
+/// Puts back what was cut for a restart that has not come about.
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        let failures = self.tails.drain(..).filter_map(|tail| tail.put_back().err());
+        // The supervisor no longer listens, and whoever reads this may be gone too.
+        failures.for_each(|error| _ = writeln!(std::io::stderr(), "mpiexec: {error:#}"));
+    }
+}
+
 impl Host {
     /// Starts ranks that can be saved, or checks the images of those that have been.
     pub(super) fn start_kept(&mut self, mut start: Start, terms: Terms) {
@@ -208,8 +229,8 @@ impl Host {
             (launch.redirect, launch.layer) = (false, None);
         }
         keeper.deferred = Some(start);
-        let sent =
-            keeper.send_errand(|keeper| keeper.verify(&folder, &saved).map(|()| Outcome::Ready));
+        let errand = Errand::start(|| keeper.verify(&folder, &saved).map(|()| Outcome::Ready));
+        let sent = errand.map(|errand| self.errand = Some(errand));
         self.report_failure(sent);
     }
 
@@ -230,24 +251,26 @@ impl Host {
     }
 
     fn try_step(&mut self, step: Step) -> Result<()> {
-        let Some(keeper) = &mut self.keeper else { return Ok(()) };
         let done = |result: Result<()>| result.map(|()| Outcome::Done);
-        match step {
-            Step::Cue(line) => keeper.cue(|_| line.clone()),
-            Step::Freeze => {
-                keeper.send_errand(|keeper| done(keeper.pids().try_for_each(tree::freeze)))?
+        let mut send = |work: &dyn Fn() -> Result<Outcome>| {
+            Errand::start(work).map(|errand| self.errand = Some(errand))
+        };
+        match (step, &mut self.keeper) {
+            (Step::Commit(directory, manifest), _) => {
+                send(&|| done(store::commit(&directory, &manifest)))?
             }
-            Step::Dump(folder) => {
-                keeper.send_errand(|keeper| keeper.dump(&folder).map(Outcome::Saved))?
+            (_, None) => {}
+            (Step::Cue(line), Some(keeper)) => keeper.cue(|_| line.clone()),
+            (Step::Freeze, Some(keeper)) => send(&|| done(keeper.freeze()))?,
+            (Step::Dump(folder), Some(keeper)) => {
+                send(&|| keeper.dump(&folder).map(Outcome::Saved))?
             }
-            Step::Commit(directory, manifest) => {
-                keeper.send_errand(|_| done(store::commit(&directory, &manifest)))?
-            }
-            Step::Prune(directory, kept) => keeper.send_errand(|_| {
+            (Step::Prune(directory, kept), _) => send(&|| {
                 store::prune(&directory, &kept);
                 Ok(Outcome::Done)
             })?,
-            Step::Resume => {
+            (Step::Resume, Some(keeper)) => {
+                self.reports.extend(keeper.tails.drain(..).map(Tail::discard).map(Report::Notice));
                 keeper.pids().for_each(tree::thaw);
                 match keeper.source.take() {
                     Some(_) => {
@@ -256,12 +279,14 @@ impl Host {
                     None => keeper.cue(|_| Cue::Resume.to_string()),
                 }
             }
-            Step::Restore => {
+            (Step::Cut(mark), Some(keeper)) => {
                 let Some((_, saved)) = &keeper.source else { return Ok(()) };
-                self.reports.extend(images::rewind_outputs(saved)?.into_iter().map(Report::Notice));
+                send(&|| tails::set_aside(&saved.outputs, mark).map(Outcome::SetAside))?
+            }
+            (Step::Restore, Some(keeper)) => {
                 keeper.deferred.take().into_iter().for_each(|start| self.start(&start));
             }
-            Step::Cancel => {
+            (Step::Cancel, Some(keeper)) => {
                 let start = keeper.deferred.take();
                 start.into_iter().for_each(|start| self.refuse(&start, "the job is ending".into()));
             }
@@ -271,11 +296,15 @@ impl Host {
 
     /// Notes that a child has ended. Says whether that is all, since it was no rank.
     pub(super) fn bury_kept(&mut self, pid: Pid, exit: Exit) -> bool {
-        let Some(keeper) = &mut self.keeper else { return false };
-        if let Some(errand) = keeper.errand.take_if(|errand| errand.pid == pid) {
-            self.reports.push(Report::Checkpoint(errand.outcome(exit)));
+        if let Some(errand) = self.errand.take_if(|errand| errand.pid == pid) {
+            let outcome = match (errand.outcome(exit), &mut self.keeper) {
+                (Outcome::SetAside(tails), Some(keeper)) => keeper.cut(tails),
+                (outcome, _) => outcome,
+            };
+            self.reports.push(Report::Checkpoint(outcome));
             return true;
         }
+        let Some(keeper) = &mut self.keeper else { return false };
         let Some(index) = keeper.wards.iter().position(|ward| ward.pid == Some(pid)) else {
             return false;
         };
