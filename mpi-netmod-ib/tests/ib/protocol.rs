@@ -39,12 +39,14 @@ impl Directory for Book {
     }
 }
 
+type Frame = (Header, Vec<u8>);
+
 struct Job {
     ranks: BTreeMap<u32, Ib>,
     network: Network,
     book: Arc<Book>,
     /// The frames on their way, by sender and receiver.
-    frames: BTreeMap<(u32, u32), VecDeque<(Header, Vec<u8>)>>,
+    frames: BTreeMap<(u32, u32), VecDeque<Frame>>,
     /// The tokens of the transfers' ends that are still to be reported.
     tokens: Vec<u64>,
     count: u64,
