@@ -1,4 +1,4 @@
-// mpi: ranks=2
+// mpi: ranks=2 heavy
 // A late message is received first while 2 GB of earlier sends wait, and the receiver stays small.
 #include "check.h"
 #include <sys/resource.h>
