@@ -1,6 +1,5 @@
 //! Installs what lies beyond the C library: Fortran, the standard ABI, and the C++ library's name.
 
-use std::fs;
 use std::process::Command;
 
 use anyhow::Result;
@@ -58,18 +57,4 @@ fn standard_abi(prefix: &Prefix) -> Result<()> {
     prefix.write("include/mpi_abi/mpi.h", b"#include \"../mpi_abi.h\"\n")?;
     prefix.link("bin", "mpicc", &["mpicc_abi", "mpicxx_abi"])?;
     prefix.describe_package("mpi_abi", "include/mpi_abi", "-lmpi_abi")
-}
-
-/// Puts MPICH's headers and libraries in `target/reference`, for the tests that compare ours with
-/// them. Without it they say why they are skipped.
-pub fn fetch_reference() {
-    let folder = target().join("reference");
-    if !fs::exists(folder.join("lib/libmpi.so.12")).unwrap_or(false) {
-        let mut pip = Command::new(folder.join("bin/pip"));
-        pip.args(["install", "--quiet", "--only-binary=:all:", "mpich==5.0.2"]);
-        let made = run(Command::new("python3").args(["-m", "venv"]).arg(&folder));
-        if let Err(error) = made.and_then(|()| run(&mut pip)) {
-            println!("no MPICH to compare with: {error}");
-        }
-    }
 }

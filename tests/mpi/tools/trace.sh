@@ -5,9 +5,7 @@ programs=$TESTS/tools/programs
 
 # Perfetto's own package has the schema of its format.
 export PYTHONPATH=$PREFIX/../perfetto
-[[ -d $PYTHONPATH/perfetto ]] ||
-    python3 -m pip install --quiet --only-binary :all: --target "$PYTHONPATH" perfetto==0.60.0 ||
-    [[ ${CI-} ]] || skip "needs Perfetto's Python package: pip install perfetto"
+[[ -d $PYTHONPATH/perfetto ]] || [[ ${CI-} ]] || skip "needs Perfetto's Python package: pip install perfetto"
 
 # has LINE...: Perfetto would find each of these counts in the trace `log`.
 has() {

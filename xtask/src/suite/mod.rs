@@ -2,6 +2,7 @@
 
 mod case;
 mod guest;
+mod references;
 mod trial;
 
 use std::os::unix::fs::MetadataExt;
@@ -143,7 +144,10 @@ pub fn task(arguments: &[String]) -> Result<()> {
         |chapter| filters.is_empty() || filters.iter().any(|word| word.starts_with(chapter));
     if wanted("fortran") || wanted("abi") {
         bindings::install(&prefix)?;
-        bindings::fetch_reference();
+        references::fetch_mpich();
+    }
+    if wanted("tools") {
+        references::fetch_perfetto();
     }
     let mut failed = Vec::new();
     for network in networks {
