@@ -244,19 +244,57 @@ unsafe extern "C" fn PMPI_Gather(
     root: c_int,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Gather",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let sendcount = edge::amount(sendcount).argument("sendcount")?;
-            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
-            let recvcount = edge::amount(recvcount).argument("recvcount")?;
-            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
-            let root = edge::root(root).argument("root")?;
-            chapter::gather(sendbuf, recvbuf, root, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcount: c_int,
+        sendtype: abi::Datatype,
+        recvbuf: *mut c_void,
+        recvcount: c_int,
+        recvtype: abi::Datatype,
+        root: c_int,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Gather",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let sendcount = edge::amount(sendcount).argument("sendcount")?;
+                let sendbuf = edge::even(sendbuf, sendcount, sendtype)
+                    .argument("sendbuf")?;
+                let recvcount = edge::amount(recvcount).argument("recvcount")?;
+                let recvbuf = edge::even(recvbuf, recvcount, recvtype)
+                    .argument("recvbuf")?;
+                let root = edge::root(root).argument("root")?;
+                chapter::gather(sendbuf, recvbuf, root, comm)
+            },
+        )
+    }
+    match calls::shortcuts::gather(
+        sendbuf,
+        sendcount,
+        sendtype,
+        recvbuf,
+        recvcount,
+        recvtype,
+        root,
+        comm,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Gather", || Subject::Process, call),
+        None => {
+            general(
+                sendbuf,
+                sendcount,
+                sendtype,
+                recvbuf,
+                recvcount,
+                recvtype,
+                root,
+                comm,
+            )
+        }
+    }
 }
 weak_alias!(MPI_Gather_c);
 #[unsafe(no_mangle)]
@@ -270,19 +308,57 @@ unsafe extern "C" fn PMPI_Gather_c(
     root: c_int,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Gather_c",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let sendcount = edge::amount(sendcount).argument("sendcount")?;
-            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
-            let recvcount = edge::amount(recvcount).argument("recvcount")?;
-            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
-            let root = edge::root(root).argument("root")?;
-            chapter::gather(sendbuf, recvbuf, root, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcount: i64,
+        sendtype: abi::Datatype,
+        recvbuf: *mut c_void,
+        recvcount: i64,
+        recvtype: abi::Datatype,
+        root: c_int,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Gather_c",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let sendcount = edge::amount(sendcount).argument("sendcount")?;
+                let sendbuf = edge::even(sendbuf, sendcount, sendtype)
+                    .argument("sendbuf")?;
+                let recvcount = edge::amount(recvcount).argument("recvcount")?;
+                let recvbuf = edge::even(recvbuf, recvcount, recvtype)
+                    .argument("recvbuf")?;
+                let root = edge::root(root).argument("root")?;
+                chapter::gather(sendbuf, recvbuf, root, comm)
+            },
+        )
+    }
+    match calls::shortcuts::gather(
+        sendbuf,
+        sendcount,
+        sendtype,
+        recvbuf,
+        recvcount,
+        recvtype,
+        root,
+        comm,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Gather_c", || Subject::Process, call),
+        None => {
+            general(
+                sendbuf,
+                sendcount,
+                sendtype,
+                recvbuf,
+                recvcount,
+                recvtype,
+                root,
+                comm,
+            )
+        }
+    }
 }
 weak_alias!(MPI_Igather);
 #[unsafe(no_mangle)]
@@ -614,19 +690,57 @@ unsafe extern "C" fn PMPI_Scatter(
     root: c_int,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Scatter",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let sendcount = edge::amount(sendcount).argument("sendcount")?;
-            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
-            let recvcount = edge::amount(recvcount).argument("recvcount")?;
-            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
-            let root = edge::root(root).argument("root")?;
-            chapter::scatter(sendbuf, recvbuf, root, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcount: c_int,
+        sendtype: abi::Datatype,
+        recvbuf: *mut c_void,
+        recvcount: c_int,
+        recvtype: abi::Datatype,
+        root: c_int,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Scatter",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let sendcount = edge::amount(sendcount).argument("sendcount")?;
+                let sendbuf = edge::even(sendbuf, sendcount, sendtype)
+                    .argument("sendbuf")?;
+                let recvcount = edge::amount(recvcount).argument("recvcount")?;
+                let recvbuf = edge::even(recvbuf, recvcount, recvtype)
+                    .argument("recvbuf")?;
+                let root = edge::root(root).argument("root")?;
+                chapter::scatter(sendbuf, recvbuf, root, comm)
+            },
+        )
+    }
+    match calls::shortcuts::scatter(
+        sendbuf,
+        sendcount,
+        sendtype,
+        recvbuf,
+        recvcount,
+        recvtype,
+        root,
+        comm,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Scatter", || Subject::Process, call),
+        None => {
+            general(
+                sendbuf,
+                sendcount,
+                sendtype,
+                recvbuf,
+                recvcount,
+                recvtype,
+                root,
+                comm,
+            )
+        }
+    }
 }
 weak_alias!(MPI_Scatter_c);
 #[unsafe(no_mangle)]
@@ -640,19 +754,57 @@ unsafe extern "C" fn PMPI_Scatter_c(
     root: c_int,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Scatter_c",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let sendcount = edge::amount(sendcount).argument("sendcount")?;
-            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
-            let recvcount = edge::amount(recvcount).argument("recvcount")?;
-            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
-            let root = edge::root(root).argument("root")?;
-            chapter::scatter(sendbuf, recvbuf, root, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcount: i64,
+        sendtype: abi::Datatype,
+        recvbuf: *mut c_void,
+        recvcount: i64,
+        recvtype: abi::Datatype,
+        root: c_int,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Scatter_c",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let sendcount = edge::amount(sendcount).argument("sendcount")?;
+                let sendbuf = edge::even(sendbuf, sendcount, sendtype)
+                    .argument("sendbuf")?;
+                let recvcount = edge::amount(recvcount).argument("recvcount")?;
+                let recvbuf = edge::even(recvbuf, recvcount, recvtype)
+                    .argument("recvbuf")?;
+                let root = edge::root(root).argument("root")?;
+                chapter::scatter(sendbuf, recvbuf, root, comm)
+            },
+        )
+    }
+    match calls::shortcuts::scatter(
+        sendbuf,
+        sendcount,
+        sendtype,
+        recvbuf,
+        recvcount,
+        recvtype,
+        root,
+        comm,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Scatter_c", || Subject::Process, call),
+        None => {
+            general(
+                sendbuf,
+                sendcount,
+                sendtype,
+                recvbuf,
+                recvcount,
+                recvtype,
+                root,
+                comm,
+            )
+        }
+    }
 }
 weak_alias!(MPI_Iscatter);
 #[unsafe(no_mangle)]
@@ -3662,15 +3814,29 @@ unsafe extern "C" fn PMPI_Scan(
     op: abi::Op,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Scan",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let count = edge::count(count).argument("count")?;
-            chapter::scan(sendbuf, recvbuf, count, datatype, op, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        recvbuf: *mut c_void,
+        count: c_int,
+        datatype: abi::Datatype,
+        op: abi::Op,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Scan",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let count = edge::count(count).argument("count")?;
+                chapter::scan(sendbuf, recvbuf, count, datatype, op, comm)
+            },
+        )
+    }
+    match calls::shortcuts::scan(sendbuf, recvbuf, count, datatype, op, comm) {
+        Some(call) => edge::enter_fast("MPI_Scan", || Subject::Process, call),
+        None => general(sendbuf, recvbuf, count, datatype, op, comm),
+    }
 }
 weak_alias!(MPI_Scan_c);
 #[unsafe(no_mangle)]
@@ -3682,15 +3848,29 @@ unsafe extern "C" fn PMPI_Scan_c(
     op: abi::Op,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Scan_c",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let count = edge::count(count).argument("count")?;
-            chapter::scan(sendbuf, recvbuf, count, datatype, op, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        recvbuf: *mut c_void,
+        count: i64,
+        datatype: abi::Datatype,
+        op: abi::Op,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Scan_c",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let count = edge::count(count).argument("count")?;
+                chapter::scan(sendbuf, recvbuf, count, datatype, op, comm)
+            },
+        )
+    }
+    match calls::shortcuts::scan(sendbuf, recvbuf, count, datatype, op, comm) {
+        Some(call) => edge::enter_fast("MPI_Scan_c", || Subject::Process, call),
+        None => general(sendbuf, recvbuf, count, datatype, op, comm),
+    }
 }
 weak_alias!(MPI_Iscan);
 #[unsafe(no_mangle)]

@@ -99,7 +99,7 @@ impl Brief {
             return self.arrives_in_turn(area, team);
         }
         area.seats.count(area.last_step(), SURVEY_WEIGHT);
-        if area.seats.is_far(None) {
+        if area.seats.is_far(None) && self.sources(area).any(|member| member != area.me) {
             // A look that comes before a distant member's post takes the line from it, and costs two
             // more trips. Members that keep in step post within the time that a clock takes to read.
             std::hint::black_box(Instant::now());

@@ -76,12 +76,12 @@ impl<T: Team> Board<'_, T> {
             if root != Some(area.me) {
                 step.put(mine);
             }
-        };
-        let read = move |step: &Step<'_>| {
-            area.others().for_each(|member| step.take(member, 0, block(member)));
             if let Some(own) = own {
                 keep(step.bytes(mine.len()), mine, own);
             }
+        };
+        let read = move |step: &Step<'_>| {
+            area.others().for_each(|member| step.take(member, 0, block(member)));
         };
         let sources = area.all_if(root.is_none_or(|root| root == area.me));
         self.stream(area.cut(longest, 1, 1), sources, write, read)

@@ -9,6 +9,7 @@ use mpi_coll::{Kind, Operator, Plain, Team};
 use crate::abi::{self, Datatype};
 use crate::calls::shortcuts::{Call, Count, communicator};
 use crate::edge;
+use crate::state::Comm;
 
 #[inline(always)]
 fn length(count: impl Count, datatype: Datatype) -> Option<usize> {
@@ -89,19 +90,25 @@ pub unsafe fn reduce(
     post!(comm, Reduce, root, sides, len, Some(operator(op, datatype)?))
 }
 
-#[inline(always)]
-pub unsafe fn allreduce(
-    send: *const c_void,
-    receive: *mut c_void,
-    count: impl Count,
-    datatype: Datatype,
-    op: abi::Op,
-    comm: abi::Comm,
-) -> Option<impl Call> {
-    let (comm, len) = (communicator(comm)?, length(count, datatype)?);
-    let sides = sides(send, receive, 0)?;
-    post!(comm, Allreduce, 0, sides, len, Some(operator(op, datatype)?))
+macro_rules! rootless_reductions {
+    ($($name:ident $kind:ident)*) => {$(
+        #[inline(always)]
+        pub unsafe fn $name(
+            send: *const c_void,
+            receive: *mut c_void,
+            count: impl Count,
+            datatype: Datatype,
+            op: abi::Op,
+            comm: abi::Comm,
+        ) -> Option<impl Call> {
+            let (comm, len) = (communicator(comm)?, length(count, datatype)?);
+            let sides = sides(send, receive, 0)?;
+            post!(comm, $kind, 0, sides, len, Some(operator(op, datatype)?))
+        }
+    )*};
 }
+
+rootless_reductions!(allreduce Allreduce scan Scan);
 
 #[inline(always)]
 pub unsafe fn allgather<C: Count>(
@@ -132,4 +139,54 @@ pub unsafe fn alltoall<C: Count>(
     let (comm, len) = (communicator(comm)?, length(count, datatype)?);
     (edge::is_in_place(send) || (send_count, send_type) == (count, datatype)).then_some(())?;
     post!(comm, Alltoall, 0, sides(send, receive, 0)?, len, None)
+}
+
+/// The block that a rank of a gather or a scatter has for itself, the root's blocks, and their length.
+#[inline(always)]
+fn rooted<C: Count>(
+    (own, own_count, own_type): (*const c_void, C, Datatype),
+    (all, count, datatype): (*const c_void, C, Datatype),
+    root: c_int,
+    comm: &Comm,
+) -> Option<((*const u8, *mut u8), usize)> {
+    let len = length(own_count, own_type)?;
+    if comm.rank().0 != root as u32 {
+        return Some((side(own)?, len));
+    }
+    (edge::is_ordinary(own) && (own_count, own_type) == (count, datatype)).then_some(())?;
+    Some((sides(own, all.cast_mut(), comm.rank().index().wrapping_mul(len))?, len))
+}
+
+#[inline(always)]
+pub unsafe fn gather<C: Count>(
+    send: *const c_void,
+    send_count: C,
+    send_type: Datatype,
+    receive: *mut c_void,
+    count: C,
+    datatype: Datatype,
+    root: c_int,
+    comm: abi::Comm,
+) -> Option<impl Call> {
+    let comm = communicator(comm)?;
+    let (sides, len) =
+        rooted((send, send_count, send_type), (receive, count, datatype), root, comm)?;
+    post!(comm, Gather, root, sides, len, None)
+}
+
+#[inline(always)]
+pub unsafe fn scatter<C: Count>(
+    send: *const c_void,
+    send_count: C,
+    send_type: Datatype,
+    receive: *mut c_void,
+    count: C,
+    datatype: Datatype,
+    root: c_int,
+    comm: abi::Comm,
+) -> Option<impl Call> {
+    let comm = communicator(comm)?;
+    let ((own, all), len) =
+        rooted((receive, count, datatype), (send, send_count, send_type), root, comm)?;
+    post!(comm, Scatter, root, (all.cast_const(), own.cast_mut()), len, None)
 }
