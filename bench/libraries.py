@@ -104,6 +104,15 @@ def ferry(prefix: Path, compiler: str = "mpicc") -> Library:
     return Library("ferry", prefix.resolve(), {"tcp": "FERRY_TRANSPORTS=tcp"}, compiler=compiler)
 
 
+def by_usual_name(library: Library, folder: Path) -> list[str]:
+    """A prefix for a prebuilt program that asks for libmpi.so.12, which some call otherwise."""
+    names, file = folder / f"{library.name}-names", library.prefix / library.file
+    if not names.exists():
+        names.mkdir()
+        (names / "libmpi.so.12").symlink_to(file)
+    return ["env", f"LD_LIBRARY_PATH={names}:{library.prefix}/lib"]
+
+
 def output_of(library: Library, mode: str, job: list[str], folder: Path) -> str:
     """Run a job in a loopback-only namespace. What it printed, or nothing if it failed or hung."""
     with subprocess.Popen(

@@ -15,7 +15,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from compare import mean, readable, speedup
-from libraries import CACHE, PEERS, Library, ferry, install, output_of
+from libraries import CACHE, PEERS, Library, by_usual_name, ferry, install, output_of
 
 OSU = CACHE / "mvapich/libexec/osu-micro-benchmarks/mpi"
 IMB = CACHE / "impi/bin/IMB-MPI1"
@@ -50,16 +50,11 @@ def command(name: str, low: int, high: int, iterations: int) -> list[str | Path]
 
 def measure(library: Library, name: str, folder: Path) -> dict[int, float]:
     """Seconds per message or call, by size."""
-    # The binaries know the library by other names, and OSU's have a search path of their own.
-    file = library.prefix / library.file
-    names = folder / library.name
-    if not names.exists():
-        names.mkdir()
-        (names / "libmpi.so.12").symlink_to(file)
-    choice = [f"LD_LIBRARY_PATH={names}:{library.prefix}/lib", f"LD_PRELOAD={file}"]
+    # OSU's binaries have a search path of their own.
+    choice = [*by_usual_name(library, folder), f"LD_PRELOAD={library.prefix / library.file}"]
     times = {}
     for band in BANDS:
-        job = library.job(2, "env", *choice, *command(name, *band))
+        job = library.job(2, *choice, *command(name, *band))
         for line in output_of(library, "shm", job, folder).splitlines():
             if re.match(r"\s*\d+\s+[\d.]+", line):
                 size, value = int(line.split()[0]), float(line.split()[BENCHMARKS[name]])
