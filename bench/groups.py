@@ -73,7 +73,7 @@ FURTHER = {
         "waitany:4096",
     ),
     "independent-io": Group(0, "write_at:8 write_at:8192 read_at:8 read_at:8192"),
-    # The others cannot spawn within a loopback-only namespace.
+    # Only Open MPI and Intel MPI have settings for spawning here.
     "spawn": Group(0, "spawn:1", ranks=1, mode="spawn", without=("mpich", "mvapich", "ompi-ucx")),
     **{
         f"ranks-{ranks}": Group(0, CROWD, ranks, "crowded", without=("mpich", "mvapich"))
