@@ -4,9 +4,10 @@
 source "$TESTS/check.sh"
 
 # Starts two ranks that each run a child, and waits until they are ready.
+# Not sh, which may use vfork: it then cannot stop if its child has stopped first.
 start() {
     rm -f pids
-    "${run[@]}" -grace 0.3 -n 2 sh -c "$1"'; sleep 99 & echo $$ $! >>pids; while :; do wait; sleep 1; done' &>log &
+    "${run[@]}" -grace 0.3 -n 2 bash -c "$1"'; sleep 99 & echo $$ $! >>pids; while :; do wait; sleep 1; done' &>log &
     launcher=$!
     eventually awk 'END { exit NR != 2 }' pids 2>/dev/null
     read -ra pids <<<"$(xargs <pids)"
