@@ -43,10 +43,12 @@ impl Blocks {
         for peer in 0..peers {
             list.push(block(peer)?.keep());
         }
-        Ok(Self {
-            first: list.first().cloned().unwrap_or_default(),
-            rest: Rest::Listed(list.into()),
-        })
+        Ok(Self::of_list(list.into()))
+    }
+
+    #[inline(always)]
+    fn of_list(list: Box<[KeptBuffer]>) -> Self {
+        Self { first: list.first().cloned().unwrap_or_default(), rest: Rest::Listed(list) }
     }
 
     /// The block for peer `index`.
@@ -131,8 +133,7 @@ impl From<Buffer<'_>> for Blocks {
 /// A buffer of its own for each peer.
 impl<'a> FromIterator<Buffer<'a>> for Blocks {
     fn from_iter<I: IntoIterator<Item = Buffer<'a>>>(buffers: I) -> Self {
-        let list: Box<[KeptBuffer]> = buffers.into_iter().map(|buffer| buffer.keep()).collect();
-        Self { first: list.first().cloned().unwrap_or_default(), rest: Rest::Listed(list) }
+        Self::of_list(buffers.into_iter().map(|buffer| buffer.keep()).collect())
     }
 }
 

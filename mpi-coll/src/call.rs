@@ -20,8 +20,6 @@ const CARELESS_LOOKS: u32 = 8;
 pub struct Call<'a, T> {
     pub team: &'a T,
     pub record: Record,
-    /// Whether its caller has nothing else to do.
-    pub blocks: bool,
     mismatch: Cell<Option<Mismatch>>,
     /// The first error that does not stop the algorithm.
     complaint: Cell<Option<Error>>,
@@ -45,8 +43,13 @@ impl Patience {
 impl<'a, T: Team> Call<'a, T> {
     #[inline(always)]
     pub fn new(team: &'a T, record: Record) -> Self {
-        let blocks = !record.ours.signature.is_nonblocking();
-        Self { team, record, blocks, mismatch: Cell::new(None), complaint: Cell::new(None) }
+        Self { team, record, mismatch: Cell::new(None), complaint: Cell::new(None) }
+    }
+
+    /// Whether its caller has nothing else to do.
+    #[inline(always)]
+    pub fn blocks(&self) -> bool {
+        !self.record.ours.signature.is_nonblocking()
     }
 
     /// The mismatch that has broken the call.

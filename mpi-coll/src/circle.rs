@@ -165,7 +165,7 @@ impl<T: Team> Future for Transfer<'_, T> {
 impl<T: Team> Transfer<'_, T> {
     fn look(&mut self, request: Request, cx: &Context<'_>) -> Poll<()> {
         let Self { call, peer, expected, .. } = *self;
-        if call.blocks
+        if call.blocks()
             && self.patience.is_fresh()
             && call.team.device().peek(request) == mpi_adi::Poll::Pending
         {

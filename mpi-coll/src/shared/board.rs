@@ -165,7 +165,7 @@ impl<'a, T: Team> Board<'a, T> {
     #[inline(always)]
     pub(super) async fn all_posted(&self, len: usize) -> Option<()> {
         let (area, all) = (self.area, 0..self.area.size);
-        let looks = if self.call.blocks { area.direct_looks() } else { 0 };
+        let looks = if self.call.blocks() { area.direct_looks() } else { 0 };
         if area.are_here(all.clone(), len, looks) {
             Some(())
         } else {

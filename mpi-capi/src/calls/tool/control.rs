@@ -2,9 +2,10 @@
 
 use core::ffi::{c_int, c_void};
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use mpi_adi::{Declaration, Result};
+use mpi_handles::locked;
 
 use super::{Optional, Text, named, nth, refusal};
 use crate::abi::{self, Opaque, TCvarHandle};
@@ -22,7 +23,7 @@ struct Handles {
 
 fn handles() -> MutexGuard<'static, Handles> {
     static HANDLES: Mutex<Handles> = Mutex::new(Handles { last: 0, open: BTreeMap::new() });
-    HANDLES.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&HANDLES)
 }
 
 pub(super) fn close_handles() {
