@@ -1,4 +1,4 @@
-# mpi:
+# mpi: seconds=150
 # A deadlock ends the job with a report, and a program that is only slow is left alone.
 source "$TESTS/check.sh"
 mpicc -g -pthread "$TESTS/launch/programs/stalls.c" -o stalls
@@ -8,6 +8,16 @@ cases=()
 aside() {
     "$@" &
     cases+=($!)
+}
+
+# The late thread sends once mpiexec has spoken, or has failed to for too long.
+late_thread() {
+    mkfifo late
+    mpiexec -n 2 ./stalls late-thread &>said &
+    # Any sign of life from a rank starts its ten seconds again.
+    until grep -qs 'has stood still' said || ((SECONDS > 120)); do sleep 0.1; done
+    timeout 10 tee late </dev/null
+    wait $! && cat said
 }
 
 aside ends 1 'deadlock*rank 0: in MPI_Recv at *stalls.c:[1-9]*, receiving from rank 1 (tag 5, MPI_COMM_WORLD)*cycle: rank 0 waits for rank 1, which waits for rank 0*near miss: rank 1 sent tag 4; rank 0 waits for tag 5' \
@@ -29,6 +39,6 @@ eventually test -s port
 PORT=$(<port) aside prints finished mpiexec -n 1 ./stalls client
 aside prints finished mpiexec -n 2 ./stalls slow-rank
 aside prints finished mpiexec -n 2 ./stalls stopped-rank
-aside ends 0 'has stood still*rank 1: in MPI_Recv*finished' mpiexec -n 2 ./stalls late-thread
+aside ends 0 'has stood still*rank 1: in MPI_Recv*finished' late_thread
 aside ends 124 'time limit' env FERRY_DETECT_DEADLOCK=off MPIEXEC_TIMEOUT=4 mpiexec -n 2 ./stalls wrong-tag
 for case in "${cases[@]}"; do wait "$case"; done

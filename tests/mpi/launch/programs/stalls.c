@@ -16,8 +16,9 @@ static void receive(int from, int tag) {
 
 static void send(int to, int tag) { MPI_Send(NULL, 0, MPI_INT, to, tag, MPI_COMM_WORLD); }
 
+// Sleeps until the script opens the named pipe.
 static void *send_late(void *unused) {
-    sleep(16);
+    fclose(fopen("late", "r"));
     send(1, 0);
     return unused;
 }
