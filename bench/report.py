@@ -7,8 +7,8 @@ import math
 import re
 from pathlib import Path
 
-from compare import mean, readable, speedup
 from groups import GROUPS, HEADLINE
+from results import Rows, geometric_mean, mean, readable, speedup
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 PEERS = {
@@ -19,12 +19,15 @@ PEERS = {
     "intel": "Intel MPI",
 }
 FAR_HOP = 250e-9
-# Medians by group or benchmark, by row or size, and by library.
-Results = dict[str, dict[str, dict[str, float]]]
+Results = dict[str, Rows]  # by group, benchmark or program
 
 
-def speedups(rows: dict[str, dict[str, float]]) -> list[float]:
-    return [speedup(medians, "ferry") for medians in rows.values()]
+def speedups(rows: Rows) -> list[float]:
+    return [speedup(medians) for medians in rows.values()]
+
+
+def cores(medians: dict[str, float]) -> str:
+    return ("far" if medians["hop"] > FAR_HOP else "near") if "hop" in medians else ""
 
 
 def figure(ratio: float) -> str:
@@ -37,8 +40,10 @@ def table(*lines: list[str]) -> str:
 
 
 def group_table(results: Results) -> str:
-    means = {title: mean(speedups(rows)) for title, rows in results.items()}
-    overall = mean([x for title, x in means.items() if title in HEADLINE and title != "startup"])
+    means = {title: mean(rows) for title, rows in results.items()}
+    overall = geometric_mean(
+        [x for title, x in means.items() if title in HEADLINE and title != "startup"]
+    )
     lines = [[title, figure(x), f"{GROUPS[title].target or ''}"] for title, x in means.items()]
     headline = "The geometric mean over the groups that have a target, without start-up, is"
     return f"{headline} **{overall:.1f}**.\n\n{table(['Group', 'Speed-up', 'Target'], *lines)}"
@@ -49,18 +54,20 @@ def row_table(results: Results) -> str:
     for title, rows in results.items():
         for row, medians in rows.items():
             best = min(medians.keys() & PEERS.keys(), key=medians.__getitem__)
-            cores = ("far" if medians["hop"] > FAR_HOP else "near") if "hop" in medians else ""
             times = [readable(medians[name]).replace("us", "µs") for name in ("ferry", best)]
-            ratio = figure(speedup(medians, "ferry"))
-            lines.append([title, f"`{row}`", cores, *times, PEERS[best], ratio])
+            ratio = figure(speedup(medians))
+            lines.append([title, f"`{row}`", cores(medians), *times, PEERS[best], ratio])
     return table(*lines)
 
 
 def sweep_table(results: Results) -> str:
-    lines = [["Benchmark", "Speed-up", "Sizes below 0.95 (bytes: speed-up)"]]
+    lines = [["Benchmark", "Cores", "Speed-up", "Sizes below 0.95 (bytes: speed-up)"]]
     for name, sizes in results.items():
-        short = [f"{size}: {x:.2f}" for size, x in zip(sizes, speedups(sizes)) if x < 0.95]
-        lines.append([f"`{name}`", figure(mean(speedups(sizes))), ", ".join(short)])
+        for placement in sorted({cores(medians) for medians in sizes.values()}):
+            met = {size: medians for size, medians in sizes.items() if cores(medians) == placement}
+            short = [f"{size}: {x:.2f}" for size, x in zip(met, speedups(met)) if x < 0.95]
+            where = f"{placement}, {len(met)} sizes"
+            lines.append([f"`{name}`", where, figure(mean(met)), ", ".join(short)])
     return table(*lines)
 
 

@@ -1,13 +1,7 @@
 /* Usage: workloads [--threads] NAME:N...
-   Prints "NAME:N SECONDS_PER_ITERATION HOP_BEFORE HOP_AFTER" for each; see hop(). */
+   Prints "NAME:N SECONDS_PER_ITERATION HOP_BEFORE HOP_AFTER" for each; see clock.h. */
 #include "harness.h"
-#include <fcntl.h>
-#include <sched.h>
-#include <stdatomic.h>
 #include <stdio.h>
-#include <sys/mman.h>
-#include <time.h>
-#include <unistd.h>
 
 enum { BATCHES = 5 };
 static const double BATCH_SECONDS = 0.012;
@@ -19,12 +13,6 @@ char *program;
 static long batch_length;
 static double batch_start, per_iteration[BATCHES];
 static int batches_done;
-
-double now(void) {
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return t.tv_sec + t.tv_nsec * 1e-9;
-}
 
 static int start_batch(void) {
     remaining = batch_length;
@@ -79,38 +67,6 @@ void touch(double *values, long n) {
         each[i] = each[i];
 }
 
-/* Seconds for a cache line to reach the other of two ranks and return, without MPI. A virtual
-   machine's cores move between near and far, which changes every time threefold. */
-static double hop(void) {
-    enum { TRIPS = 100 };
-    static atomic_long *turn;
-    static long turns;
-    if (ranks != 2)
-        return 1;
-    if (!turn) {
-        int file = open("hop", O_RDWR | O_CREAT, 0600);
-        REQUIRE(file >= 0 && ftruncate(file, sizeof *turn) == 0);
-        turn = mmap(NULL, sizeof *turn, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-        MPI_Barrier(MPI_COMM_WORLD);
-        if (rank == 0)
-            unlink("hop");
-    }
-    double best = 1;
-    for (int batch = 0; batch < 5; batch++) {
-        double start = now();
-        for (int trip = 0; trip < TRIPS; trip++, turns += 2) {
-            for (long spins = 0; *turn != turns + rank; spins++)
-                if (spins > 20000)
-                    sched_yield();
-            atomic_store_explicit(turn, turns + rank + 1, memory_order_release);
-        }
-        double each = (now() - start) / TRIPS;
-        if (each < best)
-            best = each;
-    }
-    return best;
-}
-
 static const workload *find(const char *name) {
     const workload *tables[] = {p2p_workloads,    datatype_workloads,        collective_workloads,
                                 rma_workloads,    object_workloads,          io_workloads,
@@ -142,11 +98,11 @@ int main(int argc, char **argv) {
         char name[64];
         long n;
         REQUIRE(sscanf(argv[i], "%63[^:]:%ld", name, &n) == 2 && find(name));
-        double before = hop();
+        double before = hop(rank, ranks);
         find(name)->run(n);
         qsort(per_iteration, BATCHES, sizeof(double), ascending);
         MPI_Barrier(MPI_COMM_WORLD); /* every rank's checks have passed */
-        double after = hop();
+        double after = hop(rank, ranks);
         if (rank == 0)
             printf("%s %.4e %.2e %.2e\n", argv[i], per_iteration[BATCHES / 2], before, after);
         fflush(stdout);
