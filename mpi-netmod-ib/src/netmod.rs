@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::fd::BorrowedFd;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use mpi_adi::infiniband::{BUFFERS, CREDITS, RINGS, TIMEOUT};
@@ -11,6 +11,7 @@ use mpi_adi::{
     Buffer, Directory, Endpoint, Error, Event, Grant, Header, Netmod, ProcessName, Purpose, Rdma,
     Reach, RemoteAccess, Result, Secret, Setting, Settings, Span, Ticket, error,
 };
+use mpi_handles::locked;
 
 use crate::chores::Chores;
 use crate::engine::{Engine, Identity, Limits};
@@ -91,7 +92,7 @@ impl Ib {
 
     #[inline]
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 
     /// Calls the engine, if it is open.

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::os::fd::BorrowedFd;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use mpi_adi::Span;
+use mpi_handles::locked;
 use mpi_netmod_ib::fabric::*;
 
 /// Not a divisor of the size of a chunk.
@@ -51,7 +52,7 @@ pub struct Network(pub Arc<Mutex<World>>);
 
 impl Network {
     pub fn world(&self) -> MutexGuard<'_, World> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 
     pub fn open(&self, needs: Needs) -> Box<dyn Fabric> {

@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
+
+use mpi_handles::locked;
 
 use crate::value::{self, Limits};
 use crate::wire::{Line, MAX_LINE};
@@ -70,9 +72,9 @@ impl Connection {
 
     /// Greets this crate's server, without waiting for it.
     pub(super) fn to_our_server(socket: OwnedFd, job: &str) -> Result<Self> {
-        let mut connection =
+        let connection =
             Self { job: job.to_owned().into(), ours: true, spawns: true, ..Self::new(socket) };
-        connection.replies.get_mut().unwrap_or_else(PoisonError::into_inner).behind = true;
+        locked(&connection.replies).behind = true;
         connection.send(INIT.as_bytes())?;
         Ok(connection)
     }
@@ -93,7 +95,7 @@ impl Connection {
 
     /// The name of the job's key-value space.
     pub(super) fn job(&self) -> String {
-        super::lock(&self.job).clone()
+        locked(&self.job).clone()
     }
 
     /// Sends one command in one write, as Slurm requires, and never raises SIGPIPE.
@@ -115,13 +117,13 @@ impl Connection {
 
     /// Sends a command that has no reply, never into the middle of another thread's request.
     pub(super) fn tell(&self, command: &str) -> Result<()> {
-        let _turn = self.replies.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = locked(&self.replies);
         self.send(command.as_bytes())
     }
 
     /// Sends a request and returns the reply, which must be the command `reply`.
     pub(super) fn ask(&self, request: impl AsRef<[u8]>, reply: &str) -> Result<Line> {
-        let mut replies = self.replies.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut replies = locked(&self.replies);
         self.send(request.as_ref())?;
         replies.catch_up()?;
         let line = replies.next()?;
@@ -159,7 +161,7 @@ impl Connection {
 
     /// Waits for a line that answers no request.
     pub(super) fn receive(&self) -> Result<Line> {
-        self.replies.lock().unwrap_or_else(PoisonError::into_inner).next()
+        locked(&self.replies).next()
     }
 
     fn put_request(&self, key: &str, value: &str) -> String {

@@ -7,8 +7,10 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
+use mpi_handles::locked;
+
+use super::Client;
 use super::connection::Connection;
-use super::{Client, lock};
 use crate::wire::unescape;
 use crate::{Error, NameAction, NameRequest, Program, Result, Spawn};
 
@@ -90,7 +92,7 @@ impl Client {
         if let Some(connection) = self.connection().filter(|connection| connection.spawns) {
             return request_spawn(connection, &programs, values);
         }
-        let mut slot = lock(&self.deputy);
+        let mut slot = locked(&self.deputy);
         let deputy = match &mut *slot {
             Some(deputy) => deputy,
             none => none.insert(Deputy::start(&installed_mpiexec())?),
@@ -124,11 +126,11 @@ impl Client {
         let connection = match self.connection() {
             Some(connection) if connection.ours => return ask(connection, &request),
             Some(connection) => connection,
-            None => return lock(&self.names).serve(&request),
+            None => return locked(&self.names).serve(&request),
         };
         // Another launcher's names stay within one job, and our files within the hosts that share
         // them, so a name goes into both. The launcher knows no stores: the name includes ours.
-        let outcome = lock(&self.names).serve(&request);
+        let outcome = locked(&self.names).serve(&request);
         let service = [&request.store[..], b"@", service].concat();
         let request = NameRequest { store: Vec::new(), service, ..request };
         match (&request.action, outcome) {

@@ -9,7 +9,9 @@ mod suspension;
 
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
+
+use mpi_handles::locked;
 
 use self::connection::Connection;
 use self::discovery::Environment;
@@ -40,7 +42,7 @@ impl Launcher {
     fn put(&self, key: &str, value: &[u8]) -> Result<()> {
         match self {
             Self::None(store) => {
-                lock(store).insert(key.to_owned(), value.to_vec());
+                locked(store).insert(key.to_owned(), value.to_vec());
                 Ok(())
             }
             Self::Pmi(connection) => connection.put(key, value),
@@ -58,15 +60,11 @@ impl Launcher {
 
     fn get(&self, owner: u32, key: &str) -> Result<Option<Vec<u8>>> {
         match self {
-            Self::None(store) => Ok(lock(store).get(key).cloned()),
+            Self::None(store) => Ok(locked(store).get(key).cloned()),
             Self::Pmi(connection) => connection.get(key),
             Self::Pmix(pmix) => pmix.get(owner, key),
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Client {
@@ -111,16 +109,12 @@ impl Client {
                 "mpiexec has gone, or another program has already run as this rank".into(),
             )
         })?;
-        Ok(Self::connected(facts, connection))
+        Ok(Self::new(facts, Launcher::Pmi(connection)))
     }
 
     /// Joins through a socket to any PMI-1.1 server. This includes a barrier.
     pub fn over(socket: OwnedFd, rank: u32, size: u32) -> Result<Self> {
         introduction::by_pmi(Connection::new(socket), rank, size, false)
-    }
-
-    fn connected(facts: Facts, connection: Connection) -> Self {
-        Self::new(facts, Launcher::Pmi(connection))
     }
 
     fn new(facts: Facts, launcher: Launcher) -> Self {
@@ -198,8 +192,8 @@ impl Client {
 
     /// Tells the launcher that this rank may exit. Without it, the rank's exit fails the job.
     pub fn finalize(&self) -> Result<()> {
-        *lock(&self.names) = NameStore::default();
-        lock(&self.deputy).take().map_or(Ok(()), Deputy::dismiss)?;
+        *locked(&self.names) = NameStore::default();
+        locked(&self.deputy).take().map_or(Ok(()), Deputy::dismiss)?;
         match &self.launcher {
             Launcher::None(_) => Ok(()),
             Launcher::Pmi(connection) => connection.finalize(),

@@ -3,8 +3,10 @@
 use std::os::unix::fs::MetadataExt;
 use std::sync::MutexGuard;
 
+use mpi_handles::locked;
+
+use super::Client;
 use super::connection::{Connection, INIT, Replies};
-use super::{Client, lock};
 use crate::{Error, Facts, Result};
 
 /// While it lives no request is under way, so the socket can be replaced by another launcher's.
@@ -22,7 +24,7 @@ impl Client {
         let connection = self.connection().filter(|connection| connection.ours);
         let connection = connection
             .ok_or_else(|| Error::Refused("only Ferry's mpiexec saves checkpoints".into()))?;
-        let mut replies = lock(&connection.replies);
+        let mut replies = locked(&connection.replies);
         replies.catch_up()?;
         Ok(Suspension { facts: &self.facts, connection, replies })
     }
@@ -42,7 +44,7 @@ impl Suspension<'_> {
         if was != is {
             return Err(Error::CannotJoin(format!("{was} has been restarted as {is}")));
         }
-        *lock(&self.connection.job) = new.job;
+        *locked(&self.connection.job) = new.job;
         self.replies.behind = true;
         self.connection.send(INIT.as_bytes())
     }
