@@ -7,8 +7,8 @@ use ibverbs_sys::{self as sys, ibv_qp_attr_mask as Mask, ibv_qp_state as State};
 use mpi_adi::Span;
 use rustc_hash::FxHashMap;
 
+use super::domain::{Domain, post_receive, scatter};
 use super::objects::Owned;
-use super::{Domain, scatter};
 use crate::buffers::Pages;
 use crate::fabric::{Port, Region, Rights, SHORT};
 
@@ -64,9 +64,7 @@ impl Datagrams {
     fn receive(&self, domain: &Domain, slot: usize) -> io::Result<()> {
         let (id, key) = (DATAGRAM | slot as u64, self.region.local);
         // SAFETY: the slot is left alone until its completion.
-        unsafe {
-            super::post_receive(domain.calls.receive, self.pair.raw(), id, self.slot(slot), key)
-        }
+        unsafe { post_receive(domain.calls.receive, self.pair.raw(), id, self.slot(slot), key) }
     }
 
     /// A datagram for which there is no room counts as lost.
