@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, Write};
-use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::{Context, Result};
@@ -13,6 +12,7 @@ use nix::sys::stat::{Mode, umask};
 use nix::unistd::{ForkResult, Pid, fork, getpid, getppid, setsid};
 
 use crate::checkpoint::Outcome;
+use crate::host::cpus::usable_cpus;
 use crate::message::Exit;
 
 pub struct Errand {
@@ -57,7 +57,7 @@ pub fn in_parallel<T: Sync, R: Send>(
     items: &[T],
     work: impl Fn(&T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    let cpus = std::thread::available_parallelism().map_or(1, NonZero::get);
+    let cpus = usable_cpus() as usize;
     let parts: Vec<Result<Vec<R>>> = std::thread::scope(|scope| {
         let work = &work;
         let start = |part| scope.spawn(move || <[T]>::iter(part).map(work).collect());
