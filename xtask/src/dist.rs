@@ -120,7 +120,7 @@ impl Prefix {
 
     fn install_launcher(&self) -> Result<()> {
         let package = ["--package", "mpi-launch"];
-        if self.profile == Profile::Release && has_static_libc() {
+        if self.profile == Profile::Release && shell::has_library("libc.a") {
             // Loading shared libraries would take a fifth of a short job's time.
             let flags = ["--", "-Ctarget-feature=+crt-static", "-Crelocation-model=static"];
             run(self.cargo("rustc").args(package).args(["--bin", "mpiexec"]).args(flags))?;
@@ -205,10 +205,4 @@ impl Prefix {
         );
         self.write(&format!("lib/pkgconfig/{name}.pc"), text.as_bytes())
     }
-}
-
-fn has_static_libc() -> bool {
-    // The compiler repeats the bare name of a file that it does not have.
-    shell::output(Command::new("cc").arg("-print-file-name=libc.a"))
-        .is_some_and(|path| path.starts_with('/'))
 }

@@ -1,6 +1,5 @@
 //! Builds the InfiniBand netmod, where the packages for that are installed.
 
-use std::path::Path;
 use std::process::Command;
 
 use anyhow::Result;
@@ -12,11 +11,9 @@ const LIBRARY: &str = "lib/libferry-ib.so";
 
 /// Whether the verbs header and library are there, and a libclang to read the header with.
 pub fn can_build() -> bool {
-    // The compiler repeats the bare name of a file that it does not have.
-    let verbs = shell::output(Command::new("cc").arg("-print-file-name=libibverbs.so"));
     let loader = ["ldconfig", "/sbin/ldconfig"].into_iter();
     let mut known = loader.filter_map(|program| shell::output(Command::new(program).arg("-p")));
-    verbs.is_some_and(|path| Path::new(path.trim()).is_absolute())
+    shell::has_library("libibverbs.so")
         && (std::env::var_os("LIBCLANG_PATH").is_some()
             || known.any(|list| list.contains("libclang.so") || list.contains("libclang-")))
 }

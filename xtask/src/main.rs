@@ -31,7 +31,7 @@ const TASKS: &[Task] = &[
         "PREFIX FOLDER\n    make the packages of an installation, as dist does",
         packages::task,
     ),
-    ("test", "[--mpi [FILTER...]] [--on NETWORK,...]\n    run the tests", suite::task),
+    ("test", "[--mpi [FILTER...]] [--on NETWORK,...] [--release]\n    run the tests", suite::task),
     (
         "bench",
         "[--groups NAME...] [--vary SEED] [--check]\n    time Ferry beside its peers",

@@ -44,3 +44,10 @@ pub fn has(program: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
 }
+
+/// Whether the C compiler finds a library's file.
+pub fn has_library(file: &str) -> bool {
+    // It repeats the bare name of one that it does not have.
+    output(Command::new("cc").arg(format!("-print-file-name={file}")))
+        .is_some_and(|path| path.starts_with('/'))
+}

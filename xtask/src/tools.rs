@@ -9,7 +9,7 @@ use crate::dist::Prefix;
 use crate::shell::run;
 
 pub fn install(prefix: &Prefix) -> Result<()> {
-    // `mpi-launch/redirect/redirect.c` gives the names that these need their meaning.
+    // No file has the names that these need: `mpi-launch/redirect/redirect.c` resolves them.
     for (soname, abi) in [("libmpi.so.12", ""), ("libmpi_abi.so.1", "-abi")] {
         let layer = empty_library(prefix, "ferry-layer", &[])?;
         let beneath = empty_library(prefix, &format!("ferry-beneath{abi}"), &[])?;

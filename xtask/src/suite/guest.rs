@@ -7,8 +7,8 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::can_make_cluster;
 use super::case::Case;
+use super::network::can_make_cluster;
 use crate::infiniband;
 use crate::shell::{root, target};
 

@@ -2,102 +2,22 @@
 
 mod case;
 mod guest;
+mod network;
 mod references;
 mod trial;
 
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
 use self::case::Case;
+use self::network::{Network, can_make_cluster};
 use self::trial::{Bench, Verdict};
 use crate::dist::{Prefix, Profile};
-use crate::shell::{self, cargo, root, run};
+use crate::shell::{cargo, root, run};
 use crate::{bindings, infiniband};
-
-/// What carries the tests' messages.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Network {
-    Shm,
-    Tcp,
-    /// Three hosts that are all this one.
-    Hosts,
-    /// Three hosts in namespaces, reached by ssh.
-    Cluster,
-    /// Soft-RoCE, in an emulated guest.
-    Ib,
-}
-
-impl Network {
-    const NAMES: [(Self, &str); 5] = [
-        (Self::Shm, "shm"),
-        (Self::Tcp, "tcp"),
-        (Self::Hosts, "hosts"),
-        (Self::Cluster, "cluster"),
-        (Self::Ib, "ib"),
-    ];
-
-    fn parse(name: &str) -> Result<Self> {
-        let found = Self::NAMES.iter().find(|entry| entry.1 == name);
-        Ok(found.context("--on takes shm, tcp, hosts, cluster or ib")?.0)
-    }
-
-    fn name(self) -> &'static str {
-        Self::NAMES[self as usize].1
-    }
-
-    fn variables(self) -> &'static [(&'static str, &'static str)] {
-        match self {
-            Self::Tcp => &[("FERRY_TRANSPORTS", "tcp")],
-            Self::Ib => &[("FERRY_TRANSPORTS", "ib")],
-            _ => &[],
-        }
-    }
-
-    /// Two ranks to a host, unless that would put all on one.
-    fn launcher_flags(self, ranks: u32) -> Vec<&'static str> {
-        let spread = ["-hosts", "node1,node2,node3", "-ppn", if ranks > 2 { "2" } else { "1" }];
-        match self {
-            Self::Shm | Self::Tcp | Self::Ib => Vec::new(),
-            Self::Hosts => [&["-launcher", "fork"][..], &spread].concat(),
-            Self::Cluster => spread.into(),
-        }
-    }
-
-    /// The command that runs another where its traffic stays among the tests.
-    fn enclosure(self) -> Option<Command> {
-        if self == Self::Cluster {
-            let mut command = Command::new(with_cluster());
-            command.arg("3");
-            return Some(command);
-        } else if self == Self::Ib {
-            return Some(guest::enclosure());
-        }
-        let loopback_only = || {
-            let mut command = Command::new("unshare");
-            command.arg("--net").args((!is_root()).then_some("--map-root-user"));
-            command.args(["sh", "-c", "ip link set lo up && exec \"$@\"", "sh"]);
-            command
-        };
-        shell::output(loopback_only().arg("true")).map(|_| loopback_only())
-    }
-}
-
-fn is_root() -> bool {
-    std::fs::metadata("/proc/self").is_ok_and(|data| data.uid() == 0)
-}
-
-fn with_cluster() -> PathBuf {
-    root().join("tests/tools/with-cluster")
-}
-
-fn can_make_cluster() -> bool {
-    is_root() && Path::new("/etc/debian_version").exists()
-}
 
 /// How this program calls itself inside an enclosure, once all is built.
 const ENCLOSED: &str = "--enclosed";

@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 use anyhow::{Result, bail, ensure};
 
 use super::case::Case;
-use super::{Network, can_make_cluster, guest, with_cluster};
+use super::guest;
+use super::network::{Network, can_make_cluster, with_cluster};
 use crate::dist::Prefix;
 use crate::shell::{self, root, target};
 
