@@ -14,7 +14,6 @@ aside() {
 late_thread() {
     mkfifo late
     mpiexec -n 2 ./stalls late-thread &>said &
-    # Any sign of life from a rank starts its ten seconds again.
     until grep -qs 'has stood still' said || ((SECONDS > 120)); do sleep 0.1; done
     timeout 10 tee late </dev/null
     wait $! && cat said

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 static int rank;
@@ -21,6 +22,28 @@ static void *send_late(void *unused) {
     fclose(fopen("late", "r"));
     send(1, 0);
     return unused;
+}
+
+// Stands for what naps and reports cost a waiting thread, at a rate that always shows.
+static void spend_time(int number) {
+    struct timespec before, now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &before);
+    do
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    while ((now.tv_sec - before.tv_sec) * 1e9 + (now.tv_nsec - before.tv_nsec) < 25e6);
+    alarm(1);
+}
+
+// Starts the late thread, and leaves the alarms to this one.
+static void start_late(pthread_t *thread) {
+    sigset_t alarms;
+    sigemptyset(&alarms);
+    sigaddset(&alarms, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &alarms, NULL);
+    pthread_create(thread, NULL, send_late, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &alarms, NULL);
+    signal(SIGALRM, spend_time);
+    alarm(1);
 }
 
 // Rank 0's message lies in rank 1's ring while rank 1 is stopped in its receive.
@@ -114,7 +137,7 @@ int main(int argc, char **argv) {
     } else {
         pthread_t thread;
         if (rank == 0)
-            pthread_create(&thread, NULL, send_late, NULL);
+            start_late(&thread);
         receive(1 - rank, 0);
         if (rank == 0)
             pthread_join(thread, NULL);
