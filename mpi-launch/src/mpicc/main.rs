@@ -39,6 +39,8 @@ const LANGUAGES: [Language; 3] = [
 
 /// Options with which a compiler does not link.
 const NO_LINK: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
+/// Options whose next word is for another tool, to which `-E` or `-S` means something else.
+const PASS_ON: [&str; 2] = ["-Xlinker", "-Xassembler"];
 /// Options that, alone, only ask the compiler about itself.
 const ABOUT: [&str; 5] = ["-v", "-V", "--version", "-dumpversion", "-dumpmachine"];
 
@@ -170,7 +172,15 @@ impl Wrapper {
     }
 
     fn links(&self) -> bool {
-        !self.arguments.iter().any(|word| NO_LINK.iter().any(|option| word == option))
+        let mut words = self.arguments.iter();
+        while let Some(word) = words.next() {
+            if NO_LINK.iter().any(|option| word == option) {
+                return false;
+            } else if PASS_ON.iter().any(|option| word == option) {
+                words.next();
+            }
+        }
+        true
     }
 
     fn answer(&self, query: &str) -> Result<Vec<u8>> {

@@ -15,6 +15,7 @@ prints '1 ranks on 1 hosts' ./shown
 link="-L$PREFIX/lib -Wl,-rpath,$PREFIX/lib -Wl,--enable-new-dtags -lmpi"
 prints "cc -I$PREFIX/include $link" mpicc -show
 prints "ccache clang -I$PREFIX/include -c x.c" env MPICH_CC='ccache clang' mpicc -show -c x.c
+prints "cc -I$PREFIX/include -Xlinker -E x.c $link" mpicc -show -Xlinker -E x.c
 prints "icpx -I$PREFIX/include" mpicxx -cxx=icpx -compile_info
 prints "$link" mpicc --showme:link
 prints "-I$PREFIX/include" mpicc -show-compile-info
