@@ -30,6 +30,10 @@ done
 
 printf '\xef\xbb\xbf# two programs\r\n-l\r\n-n 1 echo "x  y"\r\n\r\n-n 2 \\\r\n echo z # more\r\n' >config
 prints $'[0] x  y\n[1] z\n[2] z' mpiexec -configfile config
+printf '%s\n' "# -n 1 echo old \\" '-n 1 echo new' "-n 1 echo last \\" >config
+prints $'new\nlast' mpiexec -configfile config
+printf '%s\n' "-n 1 \\" 'echo fine' 'echo "open' >config
+ends 2 'config:3: a quote is not closed' mpiexec -configfile config
 echo '-configfile loop' >loop
 ends 2 'more than 64 files' mpiexec -configfile loop
 printf 'a:2\nb slots=\n' >hosts

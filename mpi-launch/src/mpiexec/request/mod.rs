@@ -222,14 +222,19 @@ impl Parser {
         self.config_files += 1;
         ensure!(self.config_files <= MAX_CONFIG_FILES, "more than {MAX_CONFIG_FILES} files");
         let path = PathBuf::from(self.word()?);
-        let mut words = Vec::new();
-        for (number, line) in (1..).zip(read_text(&path)?.replace("\\\n", " ").lines()) {
-            let line = shlex::bytes::split(line.as_bytes());
-            let line = line
+        let (mut words, mut entry) = (Vec::new(), Vec::new());
+        // The added line ends an entry whose last line asks for more.
+        for (number, line) in (1..).zip(read_text(&path)?.lines().chain([""])) {
+            // A backslash that is in a comment, or is itself escaped, leaves the line whole.
+            let start = line.strip_suffix('\\').filter(|_| shlex::split(line).is_none());
+            entry.extend(start.unwrap_or(line).bytes().chain([b' ']));
+            if start.is_some() {
+                continue;
+            }
+            let entry = shlex::bytes::split(&std::mem::take(&mut entry))
                 .with_context(|| format!("{}:{number}: a quote is not closed", path.display()))?;
-            let line: Vec<_> = line.into_iter().map(OsString::from_vec).collect();
-            if !line.is_empty() {
-                words.extend(line.into_iter().chain([":".into()]));
+            if !entry.is_empty() {
+                words.extend(entry.into_iter().map(OsString::from_vec).chain([":".into()]));
             }
         }
         words.into_iter().rev().for_each(|word| self.words.push_front(word));
