@@ -98,7 +98,7 @@ impl Datagrams {
         // SAFETY: the slot is idle, holds so many bytes, and is left alone until its completion.
         unsafe {
             self.start(slot).copy_from(bytes.as_ptr(), bytes.len());
-            domain.post(&self.pair, &mut request)
+            domain.post(&self.pair, &mut request).inspect_err(|_| self.idle.push(slot))
         }
     }
 
@@ -111,7 +111,8 @@ impl Datagrams {
         }
         // SAFETY: the adapter is done with the slot.
         let bytes = unsafe { std::slice::from_raw_parts(self.start(slot), SLOT) };
-        let datagram = bytes.get(ROUTING..done.len()).filter(|_| done.is_valid()).map(Vec::from);
+        let datagram =
+            done.is_valid().then(|| bytes.get(ROUTING..done.len())).flatten().map(Vec::from);
         // A queue pair in error would flush the receive again at once.
         if done.error().is_none_or(|error| error.0 != sys::ibv_wc_status::IBV_WC_WR_FLUSH_ERR) {
             _ = self.receive(domain, slot);

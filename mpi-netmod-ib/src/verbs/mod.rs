@@ -101,8 +101,9 @@ impl Verbs {
         if done.wr_id() & DATAGRAM != 0 {
             return self.datagrams.complete(&self.domain, done).map(Completion::Datagram);
         }
-        let outcome = match (done.error(), done.opcode()) {
-            (Some((status, vendor)), _) => {
+        // After an error only the id, the status, the vendor's code and the pair are filled in.
+        let outcome = match done.error() {
+            Some((status, vendor)) => {
                 // SAFETY: the name of any status is a constant.
                 let name = unsafe { text(sys::ibv_wc_status_str(status)) };
                 let device = &self.domain.choice.name;
@@ -110,11 +111,13 @@ impl Verbs {
                     "status {status} ({name}) on {device}, vendor code {vendor:#x}"
                 ))
             }
-            (None, ibv_wc_opcode::IBV_WC_RECV) => Outcome::Received(done.len()),
-            (None, ibv_wc_opcode::IBV_WC_RECV_RDMA_WITH_IMM) => {
-                Outcome::Announced(u32::from_be(done.imm_data))
-            }
-            (None, _) => Outcome::Done,
+            None => match done.opcode() {
+                ibv_wc_opcode::IBV_WC_RECV => Outcome::Received(done.len()),
+                ibv_wc_opcode::IBV_WC_RECV_RDMA_WITH_IMM => {
+                    Outcome::Announced(u32::from_be(done.imm_data))
+                }
+                _ => Outcome::Done,
+            },
         };
         Some(Completion::Request { pair: done.qp_num, id: done.wr_id(), outcome })
     }
