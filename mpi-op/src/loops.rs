@@ -31,17 +31,17 @@ unsafe fn blocks<T: Copy, R: Rule<T>, const N: usize>(
     out: *mut u8,
     bytes: usize,
 ) {
-    let mut at = 0;
+    let (count, tail) = (bytes / size_of::<[T; N]>(), bytes % size_of::<[T; N]>());
     // SAFETY: every block, and then the tail, lies within the first `bytes` of each array.
     unsafe {
-        while bytes - at >= size_of::<[T; N]>() {
-            let a = left.add(at).cast::<[T; N]>().read_unaligned();
-            let b = right.add(at).cast::<[T; N]>().read_unaligned();
-            let block: [T; N] = array::from_fn(|i| R::apply(a[i], b[i]));
-            out.add(at).cast::<[T; N]>().write_unaligned(block);
-            at += size_of::<[T; N]>();
+        for block in 0..count {
+            let a = left.cast::<[T; N]>().add(block).read_unaligned();
+            let b = right.cast::<[T; N]>().add(block).read_unaligned();
+            let values: [T; N] = array::from_fn(|i| R::apply(a[i], b[i]));
+            out.cast::<[T; N]>().add(block).write_unaligned(values);
         }
-        scalar::<T, R>(left.add(at), right.add(at), out.add(at), bytes - at);
+        let at = bytes - tail;
+        scalar::<T, R>(left.add(at), right.add(at), out.add(at), tail);
     }
 }
 
@@ -57,6 +57,29 @@ unsafe fn avx2<T: Copy, R: Rule<T>, const N: usize>(
     unsafe { blocks::<T, R, N>(left, right, out, bytes) }
 }
 
+/// From this many bytes on, aligned stores repay a second call.
+#[cfg(target_arch = "x86_64")]
+const LONG: usize = 2048;
+
+/// Runs `each` on at least [`LONG`] bytes, so that few of its stores straddle two cache lines.
+#[cfg(target_arch = "x86_64")]
+#[inline(never)]
+unsafe fn aligned(
+    left: *const u8,
+    right: *const u8,
+    out: *mut u8,
+    bytes: usize,
+    each: Loop,
+    element: usize,
+) {
+    let head = out.addr().wrapping_neg() % 32 / element * element;
+    // SAFETY: both parts are whole elements, within the first `bytes` of each array.
+    unsafe {
+        each(left, right, out, head);
+        each(left.add(head), right.add(head), out.add(head), bytes - head);
+    }
+}
+
 /// The loop that takes `N` elements at a time with the widest vectors of this processor.
 pub unsafe fn vector<T: Copy, R: Rule<T>, const N: usize>(
     left: *const u8,
@@ -67,7 +90,12 @@ pub unsafe fn vector<T: Copy, R: Rule<T>, const N: usize>(
     #[cfg(target_arch = "x86_64")]
     if bytes >= size_of::<[T; N]>() && is_x86_feature_detected!("avx2") {
         // SAFETY: the same contract, and the processor has the instructions.
-        return unsafe { avx2::<T, R, N>(left, right, out, bytes) };
+        return unsafe {
+            match bytes {
+                ..LONG => avx2::<T, R, N>(left, right, out, bytes),
+                _ => aligned(left, right, out, bytes, avx2::<T, R, N>, size_of::<T>()),
+            }
+        };
     }
     // SAFETY: the same contract.
     unsafe { blocks::<T, R, N>(left, right, out, bytes) }

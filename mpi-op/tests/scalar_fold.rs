@@ -153,3 +153,14 @@ fn the_standard_decides_which_pairs_exist() {
     assert_eq!(kinds.map(allowed), [12, 6, 4, 5, 5]);
     assert_eq!([Element::IntInt, Element::LongDoubleInt].map(allowed), [4, 4]);
 }
+
+#[test]
+fn long_arrays_combine_at_any_alignment() {
+    let numbers = |scale: u32| (0..777).flat_map(move |i| (i * scale).to_ne_bytes());
+    let (left, kernel): (Vec<_>, _) = (numbers(3).collect(), Kernel::new(Op::Sum, Element::U32));
+    for shift in 0..33 {
+        let mut right: Vec<_> = std::iter::repeat_n(9, shift).chain(numbers(4)).collect();
+        kernel.unwrap().accumulate(&left, &mut right[shift..]);
+        assert!(right.into_iter().eq(std::iter::repeat_n(9, shift).chain(numbers(7))));
+    }
+}
