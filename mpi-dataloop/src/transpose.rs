@@ -5,6 +5,11 @@ use crate::kernel::{LINE, Places, Strided, exactly};
 /// Rows and columns in a tile. A cache holds this many lines even if all fall into one set.
 const TILE: usize = 8;
 
+/// How many columns of tiles are crossed diagonally: many while the last-level cache holds both
+/// matrices, which spreads them over more sets, and then few, which memory streams better.
+const BANDS: [usize; 2] = [64, 4];
+const CACHED: usize = 4 << 20;
+
 /// Whether [`transpose`] takes elements of `len` bytes.
 pub(crate) fn is_tiled(len: usize) -> bool {
     matches!(len, 1 | 2 | 4 | 8 | 16)
@@ -47,31 +52,63 @@ unsafe fn portable<const N: usize>(from: Strided, to: Strided, (rows, columns): 
     } else if columns < TILE {
         (0..rows).for_each(|row| (0..columns).for_each(|column| copy(from, to, row, column)));
     } else {
-        tiles::<N>(from, to, (rows, columns), |from, to| by_columns(from, to, TILE, TILE));
+        tiles::<N>(from, to, (rows, columns), |from, to, _| by_columns(from, to, TILE, TILE));
     }
 }
 
 /// Where tiles start along rows of `count` elements. A tile that would stick out is moved back
 /// over its neighbour, and so is the second if that puts all the others on line boundaries.
-#[inline(always)]
-fn starts<const N: usize>(rows: Strided, count: usize) -> impl Iterator<Item = usize> + Clone {
-    let alike = rows.1 % LINE as isize == 0 && count >= 4 * TILE;
-    let back = if alike { rows.0.addr() / N % TILE } else { 0 };
-    (0..(count + back).div_ceil(TILE))
-        .map(move |i| (i * TILE).saturating_sub(back).min(count - TILE))
+#[derive(Clone, Copy)]
+struct Starts {
+    count: usize,
+    back: usize,
+    /// The tiles between the first and the last have their cache lines to themselves.
+    whole_lines: bool,
 }
 
-/// Visits the tiles along the rows of `to`, so that the stores form a few streams.
+impl Starts {
+    #[inline(always)]
+    fn new<const N: usize>(rows: Strided, count: usize) -> Self {
+        let alike = rows.1 % LINE as isize == 0 && count >= 4 * TILE;
+        let back = if alike { rows.0.addr() / N % TILE } else { 0 };
+        let whole_lines = alike && N * TILE >= LINE && rows.0.addr().is_multiple_of(N);
+        Self { count, back, whole_lines }
+    }
+
+    #[inline(always)]
+    fn tiles(self) -> usize {
+        (self.count + self.back).div_ceil(TILE)
+    }
+
+    #[inline(always)]
+    fn at(self, tile: usize) -> usize {
+        (tile * TILE).saturating_sub(self.back).min(self.count - TILE)
+    }
+}
+
+/// Visits the tiles along the rows of `to`, so that the stores form a few streams and neighbours
+/// share their lines. Where they share none it goes diagonally, because with rows a power of two
+/// apart a whole column falls into one set of the cache. `tile` is told whether it goes straight.
 #[inline(always)]
 fn tiles<const N: usize>(
     from: Strided,
     to: Strided,
     (rows, columns): (usize, usize),
-    tile: impl Fn(Strided, Strided),
+    tile: impl Fn(Strided, Strided, bool),
 ) {
-    for column in starts::<N>(from, columns) {
-        for row in starts::<N>(to, rows) {
-            tile(from.from(row, (column * N) as isize), to.from(column, (row * N) as isize));
+    let (across, down) = (Starts::new::<N>(from, columns), Starts::new::<N>(to, rows));
+    let straight = !(across.whole_lines && down.whole_lines);
+    let width = if straight { 1 } else { BANDS[usize::from(rows * columns * N > CACHED)] };
+    for first in (0..across.tiles()).step_by(width) {
+        let end = across.tiles().min(first + width);
+        for mut next in first..end {
+            for row in (0..down.tiles()).map(|tile| down.at(tile)) {
+                let column = across.at(next);
+                let (from, to) =
+                    (from.from(row, (column * N) as isize), to.from(column, (row * N) as isize));
+                tile(from, to, straight);
+                next = if next + 1 < end { next + 1 } else { first };
+            }
         }
     }
 }
@@ -87,9 +124,9 @@ mod avx2 {
         // SAFETY: the caller vouches for the matrices, and so for every tile.
         unsafe {
             if len == 4 {
-                tiles::<4>(from, to, shape, |from, to| tile_of_4(from, to));
+                tiles::<4>(from, to, shape, |from, to, _| tile_of_4(from, to));
             } else {
-                tiles::<8>(from, to, shape, |from, to| tile_of_8(from, to));
+                tiles::<8>(from, to, shape, |from, to, straight| tile_of_8(from, to, straight));
             }
         }
     }
@@ -104,11 +141,13 @@ mod avx2 {
 
     #[inline]
     #[target_feature(enable = "avx2")]
-    unsafe fn tile_of_8(from: Strided, to: Strided) {
+    unsafe fn tile_of_8(from: Strided, to: Strided, prefetches: bool) {
         // SAFETY: every load and store is within the tile; a prefetch may name any address.
         unsafe {
-            for row in 0..TILE {
-                _mm_prefetch::<_MM_HINT_T1>(from.at(row).wrapping_add(2 * LINE - 8).cast());
+            if prefetches {
+                for row in 0..TILE {
+                    _mm_prefetch::<_MM_HINT_T1>(from.at(row).wrapping_add(2 * LINE - 8).cast());
+                }
             }
             for column in [0, 2, 4, 6] {
                 let from = from.from(0, column as isize * 8);
