@@ -19,6 +19,7 @@ use crate::Direction;
 use crate::access::Access;
 use crate::coverage::Coverage;
 use crate::representation::type_error;
+use crate::stage::{LINE, lined_up};
 
 const PLACES: Tag = Tag(0);
 const DATA: Tag = Tag(1);
@@ -235,8 +236,8 @@ impl<'a, D: Device> Aggregator<'a, D> {
         let clients = || (0..).map(Rank).zip(shares).filter(|client| client.1.len > 0);
         let Some(low) = clients().map(|client| client.1.low).min() else { return Ok(()) };
         let len = clients().map(|client| client.1.high - low).max().unwrap_or(0) as usize;
-        self.window.resize(len.max(self.window.len()), 0);
-        let window = &mut self.window[..len];
+        self.window.resize(self.window.len().max(len + LINE), 0);
+        let window = lined_up(&mut self.window, low, len);
         if direction == Direction::Read {
             // Only a file that shrinks meanwhile ends early.
             let found = disk.read(low, window).map_err(|error| self.outcome = Err(error));

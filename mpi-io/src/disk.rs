@@ -58,6 +58,7 @@ pub fn delete(name: impl AsRef<Path>) -> Result<()> {
 }
 
 /// Repeats a system call for as long as a signal interrupts it.
+#[inline(always)]
 fn uninterrupted<T>(mut call: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     loop {
         match call() {
@@ -73,6 +74,7 @@ fn checked(result: isize) -> io::Result<usize> {
 
 /// Resumes `call`, which is also given the bytes moved so far, until no span is left or it moves
 /// nothing. No span is empty.
+#[inline(always)]
 fn resume(
     mut spans: &mut [iovec],
     mut call: impl FnMut(&[iovec], usize) -> io::Result<usize>,
@@ -130,6 +132,7 @@ impl Disk {
     ///
     /// # Safety
     /// There are at most [`MAX_SPANS`] spans, none empty, and their memory allows the access.
+    #[inline(always)]
     pub unsafe fn transfer(
         &self,
         direction: Direction,

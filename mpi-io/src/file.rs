@@ -147,13 +147,9 @@ impl<D: Device> File<D> {
     pub(crate) fn allow(&self, direction: Direction) -> Result<()> {
         let name = &self.name;
         match direction {
-            Direction::Read if !self.mode.read => {
-                Err(error!(Access, "{name:?} is open for writing only"))
-            }
-            Direction::Write if !self.mode.write => {
-                Err(error!(ReadOnly, "{name:?} is open for reading only"))
-            }
-            _ => Ok(()),
+            _ if self.mode.allows(direction) => Ok(()),
+            Direction::Read => Err(error!(Access, "{name:?} is open for writing only")),
+            Direction::Write => Err(error!(ReadOnly, "{name:?} is open for reading only")),
         }
     }
 

@@ -3,16 +3,16 @@
 //! A write touches exactly its own bytes. Reading a hole to write it back would save calls, but
 //! could undo what a neighbour wrote there meanwhile.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use libc::iovec;
 use mpi_adi::{Buffer, Result};
 
-use crate::Direction;
 use crate::access::Access;
 use crate::disk::MAX_SPANS;
 use crate::hints::Policy;
+use crate::stage::{LINE, lined_up, staged};
+use crate::{Direction, page_cache};
 
 /// Runs of memory shorter than this are packed, since the kernel is slow to walk them.
 const LONG_RUN: usize = 1 << 10;
@@ -24,7 +24,7 @@ const SIEVE_PERIOD: u64 = 8 << 10;
 /// Moves the selected bytes to or from `data`; returns how many, fewer at the end of the file.
 ///
 /// # Safety
-/// `data` allows the access, and is no shorter than the selection.
+/// `data` allows the access, and is as long as the selection unless that is empty.
 pub(crate) unsafe fn transfer(access: &Access, data: Buffer<'_>) -> Result<usize> {
     // SAFETY: the caller's promise.
     let run = || unsafe { in_stages(access, data) };
@@ -52,11 +52,12 @@ fn is_sieved(access: &Access) -> bool {
 }
 
 unsafe fn in_stages(access: &Access, data: Buffer<'_>) -> Result<usize> {
-    let total = access.selection.len;
-    if let (Some(memory), Some(offset)) = (data.contiguous(), access.selection.single_run()) {
+    let Access { selection, disk, hints, .. } = access;
+    let (total, direction) = (selection.len, access.transfer.direction);
+    if let (Some(memory), Some(offset)) = (data.contiguous(), selection.single_run()) {
         let span = iovec { iov_base: memory.cast(), iov_len: total };
         // SAFETY: the caller vouches for `data`.
-        return unsafe { access.disk.transfer(access.transfer.direction, offset, &mut [span]) };
+        return unsafe { page_cache::transfer(disk, hints, direction, offset, &mut [span]) };
     }
     let sieved = is_sieved(access);
     // SAFETY: both are given memory for exactly their indices.
@@ -69,35 +70,18 @@ unsafe fn in_stages(access: &Access, data: Buffer<'_>) -> Result<usize> {
     if data.contiguous().is_some() || !sieved && data.typed().2.mean_run() >= LONG_RUN {
         return step(0..total, data);
     }
-    let mut stage = Box::<[u8]>::new_uninit_slice(total.min(STAGE));
-    for start in (0..total).step_by(STAGE) {
-        let stage: &mut [MaybeUninit<u8>] = &mut stage[..STAGE.min(total - start)];
-        // SAFETY: the caller vouches for `data`, and only what a read has filled is unpacked.
-        unsafe {
-            if access.transfer.direction == Direction::Write {
-                data.pack(start, stage);
-            }
-            let moved = step(
-                start..start + stage.len(),
-                Buffer::bytes(stage.as_mut_ptr().cast(), stage.len()),
-            )?;
-            if access.transfer.direction == Direction::Read {
-                data.unpack(start, stage[..moved].assume_init_ref());
-            }
-            if moved < stage.len() {
-                return Ok(start + moved);
-            }
-        }
-    }
-    Ok(total)
+    let from = |start: usize, stage: Buffer<'_>| step(start..start + stage.len(), stage);
+    // SAFETY: the caller vouches for `data`, and a step returns what it moved.
+    unsafe { staged(direction, data, STAGE, |index| selection.offset_of(index), from) }
 }
 
 /// One vectored call for each run of the file.
 unsafe fn run_by_run(access: &Access, indices: Range<usize>, memory: Buffer<'_>) -> Result<usize> {
-    let (base, count, datatype) = memory.typed();
+    let Access { selection, disk, hints, .. } = access;
+    let ((base, count, datatype), direction) = (memory.typed(), access.transfer.direction);
     let (mut pieces, mut piece) = (datatype.runs(count, 0), (0, 0));
     let (mut spans, mut total) = (Vec::new(), 0);
-    for (mut offset, mut left) in access.selection.runs(indices) {
+    for (mut offset, mut left) in selection.runs(indices) {
         while left > 0 {
             let mut wanted = 0;
             spans.clear();
@@ -112,7 +96,7 @@ unsafe fn run_by_run(access: &Access, indices: Range<usize>, memory: Buffer<'_>)
             }
             // SAFETY: the spans are parts of the memory that the caller vouches for.
             let moved =
-                unsafe { access.disk.transfer(access.transfer.direction, offset, &mut spans) }?;
+                unsafe { page_cache::transfer(disk, hints, direction, offset, &mut spans) }?;
             total += moved;
             if moved < wanted {
                 return Ok(total);
@@ -126,16 +110,13 @@ unsafe fn run_by_run(access: &Access, indices: Range<usize>, memory: Buffer<'_>)
 /// Reads windows of the file whole, and picks the selected bytes out of them.
 unsafe fn sieve(access: &Access, indices: Range<usize>, out: *mut u8) -> Result<usize> {
     let Access { selection, disk, hints, .. } = access;
-    const LINE: usize = 64;
     let (mut room, mut next) = (Vec::new(), indices.start);
     while next < indices.end {
         let low = selection.offset_of(next);
         let wanted = selection.first_from(low + hints.sieve_window, next..indices.end);
         let len = (selection.offset_of(wanted - 1) + 1 - low) as usize;
         room.resize(room.len().max(len + LINE), 0);
-        // The kernel's copy is several times slower on some processors if the two are misaligned.
-        let shift = (low as usize).wrapping_sub(room.as_ptr().addr()) % LINE;
-        let window = &mut room[shift..shift + len];
+        let window = lined_up(&mut room, low, len);
         let found = disk.read(low, window)?;
         let end = if found < len {
             selection.first_from(low + found as u64, next..wanted)

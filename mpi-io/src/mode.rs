@@ -2,6 +2,8 @@
 
 use mpi_adi::{Result, error};
 
+use crate::Direction;
+
 /// The `amode` of `MPI_File_open`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Mode {
@@ -32,6 +34,14 @@ impl Mode {
     /// Reading and writing a file, which is created if need be.
     pub fn create() -> Self {
         Self { write: true, create: true, ..Self::read_only() }
+    }
+
+    #[inline]
+    pub(crate) fn allows(self, direction: Direction) -> bool {
+        match direction {
+            Direction::Read => self.read,
+            Direction::Write => self.write,
+        }
     }
 
     pub(crate) fn check(self) -> Result<()> {

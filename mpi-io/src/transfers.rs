@@ -1,5 +1,6 @@
 //! Every way to read or write a file.
 
+use libc::iovec;
 use mpi_adi::{Device, Rank, Result, error};
 use mpi_coll::{Number, Root, Team};
 use mpi_core::request::{Request, Status};
@@ -7,8 +8,9 @@ use mpi_handles::locked;
 
 use crate::access::Access;
 use crate::agreement::agree;
+use crate::hints::Hints;
 use crate::worker::Worker;
-use crate::{Direction, File, Representation, Transfer};
+use crate::{Direction, File, Representation, Transfer, page_cache};
 
 /// A nonblocking access of no more bytes than this is done at once: a thread would take longer.
 const AT_ONCE: usize = 64 << 10;
@@ -93,11 +95,46 @@ impl<D: Device> File<D> {
         })
     }
 
+    /// [`plan`](Self::plan) for the usual access: one run of memory that goes as it is to one run of
+    /// the file. Any other, and any that is wrong, gives `None` and changes nothing.
+    #[inline(always)]
+    fn plan_run(&self, at: At, transfer: &Transfer) -> Option<(u64, iovec, Hints)> {
+        let Transfer { direction, items } = transfer;
+        let len = items.datatype.packed_size(items.count).ok().filter(|&len| len > 0)?;
+        let span = iovec { iov_base: items.buffer().contiguous()?.cast(), iov_len: len };
+        let mut state = locked(&self.state);
+        let first = match at {
+            At::Offset(offset) => offset.try_into().ok()?,
+            At::Pointer => state.pointer,
+            At::Shared => return None,
+        };
+        let (offset, unit) = (state.tiling.run(first, len)?, state.tiling.unit);
+        let is_usual = self.mode.allows(*direction)
+            && !(self.mode.sequential || state.atomic || state.view.representation.converts())
+            && (len as u64).is_multiple_of(unit);
+        if is_usual && at == At::Pointer {
+            state.pointer += len as u64 / unit;
+        }
+        is_usual.then_some((offset, span, state.hints))
+    }
+
     /// Reads or writes; returns the bytes of memory that moved, fewer at the end of the file.
     ///
     /// # Safety
     /// The transfer's memory allows the access, and nothing else writes it meanwhile.
+    #[inline]
     pub unsafe fn transfer(&self, at: At, transfer: Transfer) -> Result<usize> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let Some((offset, span, hints)) = self.plan_run(at, &transfer) else {
+                return self.transfer_any(at, transfer);
+            };
+            page_cache::transfer(&self.disk, &hints, transfer.direction, offset, &mut [span])
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn transfer_any(&self, at: At, transfer: Transfer) -> Result<usize> {
         // SAFETY: the caller's promise.
         unsafe { self.plan(at, Ok(transfer), false)?.alone() }
     }

@@ -70,6 +70,16 @@ impl Tiling {
         })
     }
 
+    /// The offset of `len` bytes from etype `first` on, if the view has no holes and a file can
+    /// reach so far.
+    #[inline]
+    pub fn run(&self, first: u64, len: usize) -> Option<u64> {
+        let origin = self.tile.contiguous_offset(usize::MAX).filter(|_| self.tile.size() > 0)?;
+        let origin = self.displacement.checked_add_signed(origin as i64)?;
+        let offset = first.checked_mul(self.unit)?.checked_add(origin)?;
+        (offset.checked_add(len as u64)? <= i64::MAX as u64).then_some(offset)
+    }
+
     /// The offset of an etype. A view that sees nothing has them all at its displacement.
     pub fn offset_of(&self, etype: u64) -> Result<u64> {
         let byte = self.select(etype, 1)?;

@@ -3,4 +3,5 @@
 mod job;
 mod model;
 mod pointers;
+mod runs;
 mod views;
