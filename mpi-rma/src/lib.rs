@@ -7,6 +7,7 @@ mod active;
 mod control;
 mod create;
 mod hints;
+mod host;
 mod issue;
 mod mapped;
 mod origin;
