@@ -1,7 +1,10 @@
+//! MPI-IO over any device.
+//!
 #![doc = include_str!("../README.md")]
 
 mod access;
 mod aggregate;
+mod aggregator;
 mod agreement;
 mod coverage;
 mod disk;
@@ -11,6 +14,7 @@ mod independent;
 mod mode;
 mod page_cache;
 mod pieces;
+mod places;
 mod pointer;
 mod representation;
 mod stage;

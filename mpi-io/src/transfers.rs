@@ -145,9 +145,9 @@ impl<D: Device> File<D> {
     /// # Safety
     /// The same.
     pub unsafe fn transfer_all(&self, at: At, transfer: Result<Transfer>) -> Result<usize> {
-        let access = self.plan(at, transfer, true);
+        let access = self.plan(at, self.require_no_split().and(transfer), true);
         // SAFETY: the caller's promise.
-        unsafe { Access::together(self.require_no_split().and(access), &self.comm) }
+        unsafe { Access::together(access, &self.comm) }
     }
 
     /// The nonblocking form of [`transfer`](Self::transfer).

@@ -3,5 +3,6 @@
 mod job;
 mod model;
 mod pointers;
+mod refusals;
 mod runs;
 mod views;

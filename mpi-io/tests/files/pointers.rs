@@ -1,8 +1,7 @@
 //! Accesses that ranks make at the same place.
 
-use mpi_adi::ErrorClass;
 use mpi_dataloop::{Datatype, Predefined};
-use mpi_io::{At, Representation, View, Whence};
+use mpi_io::{At, View, Whence};
 
 use crate::job::with_file;
 
@@ -40,35 +39,4 @@ fn atomic_accesses_never_mix() {
         }
         Ok(())
     });
-}
-
-#[test]
-fn external32_scales_the_view_and_counts_whole_elements() {
-    let found = with_file(1, &[9; 23], &[], |file, _| {
-        let etype = Datatype::from(Predefined::Int64);
-        let filetype = Datatype::from(Predefined::Long).vector(2, 1, 2).unwrap();
-        let mut view =
-            View { etype, filetype, representation: Representation::External32, displacement: 0 };
-        file.set_view(view.clone())?;
-        file.write(At::Pointer, &[0x0102_0304_0506_0708_i64])?;
-        // The view shows bytes 0..4, 8..16 and 20..23: seven whole 16-bit numbers.
-        view.etype = Predefined::Byte.into();
-        file.set_view(view)?;
-        let mut numbers = [0u16; 8];
-        assert_eq!(file.read(At::Pointer, &mut numbers)?, 7);
-        assert_eq!(numbers, [0x0102, 0x0304, 0x0506, 0x0708, 0x0909, 0x0909, 0x0909, 0]);
-        Ok(())
-    });
-    assert_eq!(found[..13], [1, 2, 3, 4, 9, 9, 9, 9, 5, 6, 7, 8, 9]);
-}
-
-#[test]
-fn one_ranks_bad_argument_fails_a_collective_on_all() {
-    let found = with_file(3, b"old", &[], |file, rank| {
-        let error = file.write_all(At::Offset(1 - rank as i64), b"x").unwrap_err();
-        assert_eq!(error.class(), ErrorClass::Arg);
-        assert_eq!(file.set_size(rank as u64).unwrap_err().class(), ErrorClass::NotSame);
-        Ok(())
-    });
-    assert_eq!(found, b"old");
 }

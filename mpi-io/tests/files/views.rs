@@ -1,10 +1,13 @@
-//! Random views and accesses.
+//! Accesses through views, most of them random.
 
+use mpi_dataloop::{Datatype, Predefined};
+use mpi_io::{At, Representation, View};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
+use crate::job::with_file;
 use crate::model::{Case, check_reads, check_writes};
 
 fn case() -> impl Strategy<Value = Case> {
@@ -60,4 +63,24 @@ proptest! {
     fn reads_stop_at_the_end_of_the_file(cases in vec(case(), 1..5), hints in hints(), size in 0..9000usize, how in 0..5u8) {
         check_reads(&cases, &hints, size, how);
     }
+}
+
+#[test]
+fn external32_scales_the_view_and_counts_whole_elements() {
+    let found = with_file(1, &[9; 23], &[], |file, _| {
+        let etype = Datatype::from(Predefined::Int64);
+        let filetype = Datatype::from(Predefined::Long).vector(2, 1, 2).unwrap();
+        let mut view =
+            View { etype, filetype, representation: Representation::External32, displacement: 0 };
+        file.set_view(view.clone())?;
+        file.write(At::Pointer, &[0x0102_0304_0506_0708_i64])?;
+        // The view shows bytes 0..4, 8..16 and 20..23: seven whole 16-bit numbers.
+        view.etype = Predefined::Byte.into();
+        file.set_view(view)?;
+        let mut numbers = [0u16; 8];
+        assert_eq!(file.read(At::Pointer, &mut numbers)?, 7);
+        assert_eq!(numbers, [0x0102, 0x0304, 0x0506, 0x0708, 0x0909, 0x0909, 0x0909, 0]);
+        Ok(())
+    });
+    assert_eq!(found[..13], [1, 2, 3, 4, 9, 9, 9, 9, 5, 6, 7, 8, 9]);
 }
