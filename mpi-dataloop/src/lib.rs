@@ -1,3 +1,5 @@
+//! MPI's derived datatypes without an MPI.
+//!
 #![doc = include_str!("../README.md")]
 
 mod constructor;

@@ -11,7 +11,7 @@ mod slots;
 mod stopped;
 mod vacancies;
 
-pub use biased::*;
+pub use biased::{BiasedGuard, BiasedLock, prepare_locks};
 pub use error::Error;
 pub use handle::{Handle, Kind, Storage};
 pub use locked::locked;

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 
 use crate::slots::{Slot, Slots};
 use crate::vacancies::Vacancies;
-use crate::{BiasedLock, DIRECT, Error, Handle, Kind, Stopped, Storage};
+use crate::{BiasedGuard, BiasedLock, DIRECT, Error, Handle, Kind, Stopped, Storage};
 
 /// Objects of one [`Kind`], each named by a [`Handle`]. An object stays where it is put.
 ///
@@ -277,6 +277,13 @@ impl<T> Ref<'_, T> {
         this.slot.shares.increment();
         this.slot.handle()
     }
+
+    #[inline(never)]
+    fn drop_last(&mut self, mut vacancies: BiasedGuard<'_, Vacancies>) {
+        // SAFETY: this is the reference being given up.
+        let value = unsafe { self.pool.release(&mut vacancies, self.slot) };
+        drop((vacancies, value));
+    }
 }
 
 impl<T> Deref for Ref<'_, T> {
@@ -306,15 +313,6 @@ impl<T> Drop for Ref<'_, T> {
         } else {
             self.drop_last(vacancies);
         }
-    }
-}
-
-impl<T> Ref<'_, T> {
-    #[inline(never)]
-    fn drop_last(&mut self, mut vacancies: crate::BiasedGuard<'_, Vacancies>) {
-        // SAFETY: this is the reference being given up.
-        let value = unsafe { self.pool.release(&mut vacancies, self.slot) };
-        drop((vacancies, value));
     }
 }
 
