@@ -5,9 +5,9 @@ use crate::kernel::{LINE, Places, Strided, exactly};
 /// Rows and columns in a tile. A cache holds this many lines even if all fall into one set.
 const TILE: usize = 8;
 
-/// How many columns of tiles are crossed diagonally: many while the last-level cache holds both
-/// matrices, which spreads them over more sets, and then few, which memory streams better.
-const BANDS: [usize; 2] = [64, 4];
+/// Columns of tiles that are crossed diagonally: few enough for their pages to stay in the TLB.
+const BAND: usize = 4;
+/// A larger matrix comes from memory, which is fastest in straight streams.
 const CACHED: usize = 4 << 20;
 
 /// Whether [`transpose`] takes elements of `len` bytes.
@@ -97,8 +97,8 @@ fn tiles<const N: usize>(
     tile: impl Fn(Strided, Strided, bool),
 ) {
     let (across, down) = (Starts::new::<N>(from, columns), Starts::new::<N>(to, rows));
-    let straight = !(across.whole_lines && down.whole_lines);
-    let width = if straight { 1 } else { BANDS[usize::from(rows * columns * N > CACHED)] };
+    let straight = !(across.whole_lines && down.whole_lines) || rows * columns * N > CACHED;
+    let width = if straight { 1 } else { BAND };
     for first in (0..across.tiles()).step_by(width) {
         let end = across.tiles().min(first + width);
         for mut next in first..end {

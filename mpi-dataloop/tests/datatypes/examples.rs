@@ -143,20 +143,20 @@ fn slices_are_checked() {
 
 #[test]
 fn matrices_with_rows_of_whole_cache_lines_transpose_from_any_address() {
-    for (size, rows, columns) in [(8, 32, 32), (8, 40, 536), (16, 72, 44), (8, 1032, 520)] {
+    for (size, rows, columns) in [(8, 32, 32), (8, 40, 104), (16, 72, 44)] {
         let element = named(Byte).contiguous(size).unwrap();
         let column = element.vector(rows, 1, columns as isize).unwrap();
         let column = column.resized(0, element.extent()).unwrap();
         let len = size * rows * columns;
         let memory = crate::model::noise(len + 64, 0);
-        for shift in if len < 1 << 20 { &[0, 3, 16, 40][..] } else { &[16] } {
-            let matrix = &memory[*shift..][..len];
+        for shift in [0, 3, 16, 40] {
+            let matrix = &memory[shift..][..len];
             let packed = column.pack(columns, matrix).unwrap();
             let source = |i: usize| &matrix[(i % rows * columns + i / rows) * size..][..size];
             assert!(packed.chunks(size).enumerate().all(|(i, element)| element == source(i)));
             let mut back = vec![0; len + shift];
-            column.unpack(columns, &mut back[*shift..], &packed).unwrap();
-            assert!(back[*shift..] == *matrix);
+            column.unpack(columns, &mut back[shift..], &packed).unwrap();
+            assert!(back[shift..] == *matrix);
         }
     }
 }
