@@ -1,5 +1,6 @@
 //! Hands long runs to the kernel in the way that suits its copy to or from the page cache.
 
+use std::mem::MaybeUninit;
 use std::ops::RangeInclusive;
 
 use libc::iovec;
@@ -17,7 +18,7 @@ const LONG: usize = 2 << 10;
 /// What a core's own cache holds with room to spare.
 const CACHED: usize = 256 << 10;
 
-/// AMD's Zen 3 and 4 run the kernel's `rep movsb` five times slower if its destination is this far
+/// AMD's Zen 3 and 4 run the kernel's `rep movsb` several times slower if its destination is this far
 /// past its source, within a page. A large block from `malloc` starts 16 bytes into one.
 const STALLING: RangeInclusive<usize> = 1..=31;
 
@@ -38,15 +39,16 @@ pub(crate) unsafe fn transfer(
     if let [run @ iovec { iov_len: LONG.., .. }] = *spans
         && hints.hosts == 1
     {
-        let memory = Buffer::bytes(run.iov_base.cast(), run.iov_len);
         if stalls(direction, offset, run.iov_base.addr()) {
+            let memory = Buffer::bytes(run.iov_base.cast(), run.iov_len);
             // SAFETY: the caller's promise.
             return unsafe { through_stage(disk, direction, offset, memory) };
         }
         // A local file system lets one process at a time write a file, so the bytes are fetched
         // while it is another's turn.
-        if direction == Direction::Write && hints.ranks > 1 && memory.len() <= CACHED {
-            (0..memory.len()).step_by(LINE).for_each(|at| prefetch(memory.base().wrapping_add(at)));
+        if direction == Direction::Write && hints.ranks > 1 && run.iov_len <= CACHED {
+            // SAFETY: the caller's promise.
+            unsafe { fetch(run) };
         }
     }
     // SAFETY: the caller's promise.
@@ -77,15 +79,16 @@ fn is_zen_3_or_4() -> bool {
     false
 }
 
-/// Asks for the line of any address, mapped or not, in the second-level cache.
-#[inline(always)]
-fn prefetch(address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has the instruction, and it never faults.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
+/// Brings a run into this core's caches. The processor would drop some of so many prefetches.
+///
+/// # Safety
+/// It is readable.
+#[inline]
+unsafe fn fetch(run: iovec) {
+    for at in (0..run.iov_len).step_by(LINE) {
+        // SAFETY: the caller's promise, and the type allows any byte.
+        unsafe { run.iov_base.cast::<MaybeUninit<u8>>().add(at).read_volatile() };
     }
-    _ = address;
 }
 
 /// Two copies at full speed instead of one that stalls.
