@@ -60,6 +60,43 @@ pub unsafe fn streaming(from: *const u8, to: *mut u8, len: usize) {
     unsafe { if len <= SMALL { small(from, to, len) } else { long::<true>(from, to, len) } }
 }
 
+/// Copies `len` bytes from `stage` to `to`, and as many from `from` to `stage`. In one pass the
+/// stage's lines, which another core has written, travel while the local ones are copied.
+///
+/// # Safety
+/// The three ranges must be valid and disjoint.
+#[inline]
+pub unsafe fn relay(from: *const u8, stage: *mut u8, to: *mut u8, len: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if std::arch::is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has AVX2, and the rest is the caller's promise.
+        return unsafe { relay_avx2(from, stage, to, len) };
+    }
+    // SAFETY: the caller's promise.
+    unsafe { relay_lines(from, stage, to, len) }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+unsafe fn relay_avx2(from: *const u8, stage: *mut u8, to: *mut u8, len: usize) {
+    // SAFETY: the same contract.
+    unsafe { relay_lines(from, stage, to, len) }
+}
+
+#[inline(always)]
+unsafe fn relay_lines(from: *const u8, stage: *mut u8, to: *mut u8, len: usize) {
+    let whole = len - len % 64;
+    // SAFETY: every access lies within `len` bytes.
+    unsafe {
+        for at in (0..whole).step_by(64) {
+            ptr::copy_nonoverlapping(stage.add(at), to.add(at), 64);
+            ptr::copy_nonoverlapping(from.add(at), stage.add(at), 64);
+        }
+        cached(stage.add(whole), to.add(whole), len - whole);
+        cached(from.add(whole), stage.add(whole), len - whole);
+    }
+}
+
 /// Starts to take ownership of a cache line, so that a later store to it need not wait.
 #[inline(always)]
 pub fn prepare_to_write(line: *const u8) {
@@ -131,6 +168,19 @@ unsafe fn avx2<const STREAM: bool>(from: *const u8, to: *mut u8, len: usize) {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_relay_moves_exactly_its_bytes_one_place_on() {
+        let places: [[u8; 300]; 3] = [0, 1, 2].map(|n| std::array::from_fn(|i| (i * 3 + n) as u8));
+        for len in 0..300 {
+            let ([from, mut stage, mut to], mut wanted) = (places, places);
+            wanted[1][..len].copy_from_slice(&places[0][..len]);
+            wanted[2][..len].copy_from_slice(&places[1][..len]);
+            // SAFETY: the arrays are apart, and long enough.
+            unsafe { super::relay(from.as_ptr(), stage.as_mut_ptr(), to.as_mut_ptr(), len) };
+            assert_eq!([from, stage, to], wanted, "{len} bytes");
+        }
+    }
+
     #[test]
     fn every_length_and_alignment_copies_exactly_its_bytes() {
         let source: Vec<u8> = (0..400).map(|i| (i % 251 + 1) as u8).collect();

@@ -144,6 +144,11 @@ pub trait Device: Sized + Send + Sync + 'static {
     /// Whether this host has more ranks than CPUs. All of its ranks give the same answer.
     fn is_crowded(&self) -> bool;
 
+    /// How many ranks take turns on one of this host's CPUs. All of them give the same answer.
+    fn ranks_per_cpu(&self) -> usize {
+        1 + usize::from(self.is_crowded())
+    }
+
     /// Starts a send. `None` means that it is already complete, which is usual for a short one.
     ///
     /// # Safety

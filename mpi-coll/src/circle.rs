@@ -74,6 +74,12 @@ impl<'a, T: Team> Circle<'a, T> {
         self.wrap(self.me + self.size - distance)
     }
 
+    /// The other members, in an order in which each has this one at the same place in its own.
+    pub fn in_pairs(&self) -> impl Iterator<Item = usize> {
+        let Self { size, me, .. } = *self;
+        (0..size).map(move |round| (round + size - me) % size).filter(move |&other| other != me)
+    }
+
     #[inline(always)]
     fn wrap(&self, place: usize) -> usize {
         debug_assert!(place < 2 * self.size);

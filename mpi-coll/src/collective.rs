@@ -83,6 +83,12 @@ impl Kind {
         )
     }
 
+    /// Whether only the two ends of each block know its size, within one group.
+    #[inline(always)]
+    pub(crate) const fn is_listed(self) -> bool {
+        matches!(self, Kind::Gatherv | Kind::Scatterv | Kind::Alltoallv | Kind::Alltoallw)
+    }
+
     /// Whether it follows a topology.
     #[inline(always)]
     pub const fn is_neighbourly(self) -> bool {

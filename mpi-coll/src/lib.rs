@@ -26,4 +26,5 @@ pub use ledger::{Ledger, SETTINGS};
 pub use operator::{Number, Operator, UserFunction, element_of};
 pub use plain::Plain;
 pub use schedule::{Persistent, Posted, Progress, Schedule, TeamState};
+pub use shared::Listed;
 pub use team::{Neighbours, Team};

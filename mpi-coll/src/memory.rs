@@ -8,6 +8,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::slice;
 
+use bytemuck::Pod;
 use mpi_adi::Buffer;
 use smallvec::SmallVec;
 
@@ -81,6 +82,42 @@ impl Run {
         let from = from.part(skip..skip + self.len);
         // SAFETY: both are valid, as the module says, and have this length.
         unsafe { mpi_adi::copy::streaming(from.start, self.start, self.len) }
+    }
+
+    /// Stores its start as some packed bytes of one buffer, and refills it with some of another.
+    /// Each range is cut short at its buffer's end.
+    #[inline(always)]
+    pub fn relay(self, into: (Buffer<'_>, Range<usize>), from: (Buffer<'_>, Range<usize>)) {
+        let [(into, taken), (from, given)] = [into, from].map(|(buffer, bytes)| {
+            (buffer, bytes.start.min(buffer.len())..bytes.end.min(buffer.len()))
+        });
+        let mut both = 0;
+        if let (Some(into), Some(from), len @ 1..) =
+            (Run::of(into), Run::of(from), taken.len().min(given.len()))
+        {
+            let start = |run: Run, at: usize| run.part(at..at + len).start;
+            let (from, into) = (start(from, given.start), start(into, taken.start));
+            // SAFETY: all are valid, as the module says, and callers' ranges do not overlap.
+            unsafe { mpi_adi::copy::relay(from, start(self, 0), into, len) };
+            both = len;
+        }
+        self.part(both..taken.len()).drain(into, taken.start + both);
+        self.part(both..given.len()).fill(from, given.start + both);
+    }
+
+    /// The value that it holds.
+    #[inline(always)]
+    pub fn read<V: Pod>(self) -> V {
+        assert!(self.len == size_of::<V>());
+        // SAFETY: it is valid, as the module says, and any bytes are a `V`.
+        unsafe { self.start.cast::<V>().read_unaligned() }
+    }
+
+    #[inline(always)]
+    pub fn write<V: Pod>(self, value: V) {
+        assert!(self.len == size_of::<V>());
+        // SAFETY: it is valid, as the module says.
+        unsafe { self.start.cast::<V>().write_unaligned(value) }
     }
 
     /// Stores it as the packed bytes of `into`, starting at `skip`.

@@ -102,8 +102,7 @@ impl Plan {
     /// Whether a plan can do better than messages for this kind.
     #[inline(always)]
     pub fn serves(kind: Kind) -> bool {
-        use Kind::*;
-        !kind.is_neighbourly() && !matches!(kind, Gatherv | Scatterv | Alltoallv | Alltoallw)
+        !kind.is_neighbourly()
     }
 
     /// Every rank makes its plan within the same call.

@@ -6,8 +6,8 @@ use mpi_dataloop::Datatype;
 use mpi_op::Op;
 
 use crate::{
-    Blocks, Collective, Kind, Ledger, Number, Operator, Persistent, Plain, Posted, Root, Schedule,
-    TeamState, schedule,
+    Blocks, Collective, Kind, Ledger, Listed, Number, Operator, Persistent, Plain, Posted, Root,
+    Schedule, TeamState, schedule,
 };
 
 /// A rank's neighbours in a topology. `None` stands for `MPI_PROC_NULL`.
@@ -85,6 +85,20 @@ pub trait Team: Clone + Send + Sync + 'static {
     #[inline(always)]
     unsafe fn post(&self, plain: Plain<'_>) -> Option<Posted<'_, Self>> {
         Posted::new(self, self.state(), plain, false, None)
+    }
+
+    /// Like [`post`](Self::post), for blocks of any sizes. The closure finishes the collective, and
+    /// later ones wait until it has.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run), until it is finished. A block must be the same whenever it is
+    /// asked for.
+    #[inline(always)]
+    unsafe fn post_listed<'b>(
+        &self,
+        listed: Listed<impl Fn(usize) -> Buffer<'b>, impl Fn(usize) -> Buffer<'b>>,
+    ) -> Option<impl FnOnce() -> Result<()>> {
+        schedule::post_listed(self, listed)
     }
 
     /// Takes a collective's place among the team's nonblocking ones, and returns the work that is

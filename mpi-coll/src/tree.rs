@@ -14,7 +14,14 @@ pub fn split(size: usize) -> usize {
     half + half.min(size - 2 * half)
 }
 
-/// The same for a scan, whose prefixes share their whole subtrees.
+/// The two subtrees of one that has at least two ranks.
+#[inline]
+pub fn halves(ranks: Range<usize>) -> [Range<usize>; 2] {
+    let middle = ranks.start + split(ranks.len());
+    [ranks.start..middle, middle..ranks.end]
+}
+
+/// Like [`split`] for a scan, whose prefixes share their whole subtrees.
 pub fn split_prefix(size: usize) -> usize {
     1 << (size - 1).ilog2()
 }
@@ -74,9 +81,8 @@ impl Links {
         let mut links = Self { parent: None, own: 0..size, children: SmallVec::new() };
         let (mut ranks, mut agent) = (0..size, root);
         while ranks.len() > 1 {
-            let middle = ranks.start + split(ranks.len());
-            let (left, right) = (ranks.start..middle, middle..ranks.end);
-            let (kept, given) = if agent < middle { (left, right) } else { (right, left) };
+            let [left, right] = halves(ranks);
+            let (kept, given) = if agent < right.start { (left, right) } else { (right, left) };
             if agent == me {
                 links.children.push([given.start as u32, given.end as u32]);
             } else if given.start == me {

@@ -181,6 +181,10 @@ impl Device for Ch3 {
         self.peers.crowded
     }
 
+    fn ranks_per_cpu(&self) -> usize {
+        self.peers.sharers
+    }
+
     #[inline(always)]
     unsafe fn start_send(
         &self,

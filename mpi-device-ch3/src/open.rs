@@ -135,6 +135,7 @@ impl Ch3 {
                 host,
                 network,
                 crowded: sharers > 1,
+                sharers,
                 home: Default::default(),
                 yields: mpi_shm::Yields::new(sharers),
                 window,

@@ -20,6 +20,8 @@ pub struct Peers {
     pub host: Host,
     pub network: Network,
     pub crowded: bool,
+    /// The most ranks that take turns on one CPU.
+    pub sharers: usize,
     pub home: mpi_shm::Home,
     pub yields: mpi_shm::Yields,
     /// The credit that a connection within the job starts with.

@@ -27,7 +27,7 @@ pub trait Call: FnOnce() -> Result<()> {}
 
 impl<F: FnOnce() -> Result<()>> Call for F {}
 
-/// An `int`, or the `MPI_Count` of a `_c` variant.
+/// An `int`, or the `MPI_Count` or `MPI_Aint` of a `_c` variant.
 pub trait Count: Copy + PartialEq + TryInto<u32> {
     /// Its value, if that is valid and not huge.
     #[inline(always)]
@@ -38,6 +38,7 @@ pub trait Count: Copy + PartialEq + TryInto<u32> {
 
 impl Count for c_int {}
 impl Count for i64 {}
+impl Count for isize {}
 
 /// A buffer, count, datatype, rank and tag as C passes them.
 type Message<C> = (*const c_void, C, Datatype, c_int, c_int);

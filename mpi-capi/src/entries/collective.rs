@@ -497,21 +497,61 @@ unsafe extern "C" fn PMPI_Gatherv(
     root: c_int,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Gatherv",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let sendcount = edge::amount(sendcount).argument("sendcount")?;
-            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
-            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
-            let displs = edge::numbers(displs).argument("displs")?;
-            let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
-                .argument("recvbuf")?;
-            let root = edge::root(root).argument("root")?;
-            chapter::gatherv(sendbuf, recvbuf, root, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcount: c_int,
+        sendtype: abi::Datatype,
+        recvbuf: *mut c_void,
+        recvcounts: *const c_int,
+        displs: *const c_int,
+        recvtype: abi::Datatype,
+        root: c_int,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Gatherv",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let sendcount = edge::amount(sendcount).argument("sendcount")?;
+                let sendbuf = edge::even(sendbuf, sendcount, sendtype)
+                    .argument("sendbuf")?;
+                let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+                let displs = edge::numbers(displs).argument("displs")?;
+                let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
+                    .argument("recvbuf")?;
+                let root = edge::root(root).argument("root")?;
+                chapter::gatherv(sendbuf, recvbuf, root, comm)
+            },
+        )
+    }
+    match calls::shortcuts::gatherv(
+        sendbuf,
+        sendcount,
+        sendtype,
+        recvbuf,
+        recvcounts,
+        displs,
+        recvtype,
+        root,
+        comm,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Gatherv", || Subject::Process, call),
+        None => {
+            general(
+                sendbuf,
+                sendcount,
+                sendtype,
+                recvbuf,
+                recvcounts,
+                displs,
+                recvtype,
+                root,
+                comm,
+            )
+        }
+    }
 }
 weak_alias!(MPI_Gatherv_c);
 #[unsafe(no_mangle)]
@@ -526,21 +566,61 @@ unsafe extern "C" fn PMPI_Gatherv_c(
     root: c_int,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Gatherv_c",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let sendcount = edge::amount(sendcount).argument("sendcount")?;
-            let sendbuf = edge::even(sendbuf, sendcount, sendtype).argument("sendbuf")?;
-            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
-            let displs = edge::numbers(displs).argument("displs")?;
-            let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
-                .argument("recvbuf")?;
-            let root = edge::root(root).argument("root")?;
-            chapter::gatherv(sendbuf, recvbuf, root, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcount: i64,
+        sendtype: abi::Datatype,
+        recvbuf: *mut c_void,
+        recvcounts: *const i64,
+        displs: *const isize,
+        recvtype: abi::Datatype,
+        root: c_int,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Gatherv_c",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let sendcount = edge::amount(sendcount).argument("sendcount")?;
+                let sendbuf = edge::even(sendbuf, sendcount, sendtype)
+                    .argument("sendbuf")?;
+                let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+                let displs = edge::numbers(displs).argument("displs")?;
+                let recvbuf = edge::uneven(recvbuf, recvcounts, displs, recvtype)
+                    .argument("recvbuf")?;
+                let root = edge::root(root).argument("root")?;
+                chapter::gatherv(sendbuf, recvbuf, root, comm)
+            },
+        )
+    }
+    match calls::shortcuts::gatherv(
+        sendbuf,
+        sendcount,
+        sendtype,
+        recvbuf,
+        recvcounts,
+        displs,
+        recvtype,
+        root,
+        comm,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Gatherv_c", || Subject::Process, call),
+        None => {
+            general(
+                sendbuf,
+                sendcount,
+                sendtype,
+                recvbuf,
+                recvcounts,
+                displs,
+                recvtype,
+                root,
+                comm,
+            )
+        }
+    }
 }
 weak_alias!(MPI_Igatherv);
 #[unsafe(no_mangle)]
@@ -943,21 +1023,61 @@ unsafe extern "C" fn PMPI_Scatterv(
     root: c_int,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Scatterv",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
-            let displs = edge::numbers(displs).argument("displs")?;
-            let sendbuf = edge::uneven(sendbuf, sendcounts, displs, sendtype)
-                .argument("sendbuf")?;
-            let recvcount = edge::amount(recvcount).argument("recvcount")?;
-            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
-            let root = edge::root(root).argument("root")?;
-            chapter::scatterv(sendbuf, recvbuf, root, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcounts: *const c_int,
+        displs: *const c_int,
+        sendtype: abi::Datatype,
+        recvbuf: *mut c_void,
+        recvcount: c_int,
+        recvtype: abi::Datatype,
+        root: c_int,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Scatterv",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+                let displs = edge::numbers(displs).argument("displs")?;
+                let sendbuf = edge::uneven(sendbuf, sendcounts, displs, sendtype)
+                    .argument("sendbuf")?;
+                let recvcount = edge::amount(recvcount).argument("recvcount")?;
+                let recvbuf = edge::even(recvbuf, recvcount, recvtype)
+                    .argument("recvbuf")?;
+                let root = edge::root(root).argument("root")?;
+                chapter::scatterv(sendbuf, recvbuf, root, comm)
+            },
+        )
+    }
+    match calls::shortcuts::scatterv(
+        sendbuf,
+        sendcounts,
+        displs,
+        sendtype,
+        recvbuf,
+        recvcount,
+        recvtype,
+        root,
+        comm,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Scatterv", || Subject::Process, call),
+        None => {
+            general(
+                sendbuf,
+                sendcounts,
+                displs,
+                sendtype,
+                recvbuf,
+                recvcount,
+                recvtype,
+                root,
+                comm,
+            )
+        }
+    }
 }
 weak_alias!(MPI_Scatterv_c);
 #[unsafe(no_mangle)]
@@ -972,21 +1092,61 @@ unsafe extern "C" fn PMPI_Scatterv_c(
     root: c_int,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Scatterv_c",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
-            let displs = edge::numbers(displs).argument("displs")?;
-            let sendbuf = edge::uneven(sendbuf, sendcounts, displs, sendtype)
-                .argument("sendbuf")?;
-            let recvcount = edge::amount(recvcount).argument("recvcount")?;
-            let recvbuf = edge::even(recvbuf, recvcount, recvtype).argument("recvbuf")?;
-            let root = edge::root(root).argument("root")?;
-            chapter::scatterv(sendbuf, recvbuf, root, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcounts: *const i64,
+        displs: *const isize,
+        sendtype: abi::Datatype,
+        recvbuf: *mut c_void,
+        recvcount: i64,
+        recvtype: abi::Datatype,
+        root: c_int,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Scatterv_c",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+                let displs = edge::numbers(displs).argument("displs")?;
+                let sendbuf = edge::uneven(sendbuf, sendcounts, displs, sendtype)
+                    .argument("sendbuf")?;
+                let recvcount = edge::amount(recvcount).argument("recvcount")?;
+                let recvbuf = edge::even(recvbuf, recvcount, recvtype)
+                    .argument("recvbuf")?;
+                let root = edge::root(root).argument("root")?;
+                chapter::scatterv(sendbuf, recvbuf, root, comm)
+            },
+        )
+    }
+    match calls::shortcuts::scatterv(
+        sendbuf,
+        sendcounts,
+        displs,
+        sendtype,
+        recvbuf,
+        recvcount,
+        recvtype,
+        root,
+        comm,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Scatterv_c", || Subject::Process, call),
+        None => {
+            general(
+                sendbuf,
+                sendcounts,
+                displs,
+                sendtype,
+                recvbuf,
+                recvcount,
+                recvtype,
+                root,
+                comm,
+            )
+        }
+    }
 }
 weak_alias!(MPI_Iscatterv);
 #[unsafe(no_mangle)]
@@ -1747,22 +1907,61 @@ unsafe extern "C" fn PMPI_Alltoallv(
     recvtype: abi::Datatype,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Alltoallv",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
-            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
-            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtype)
-                .argument("sendbuf")?;
-            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
-            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
-            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtype)
-                .argument("recvbuf")?;
-            chapter::alltoallv(sendbuf, recvbuf, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcounts: *const c_int,
+        sdispls: *const c_int,
+        sendtype: abi::Datatype,
+        recvbuf: *mut c_void,
+        recvcounts: *const c_int,
+        rdispls: *const c_int,
+        recvtype: abi::Datatype,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Alltoallv",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+                let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+                let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtype)
+                    .argument("sendbuf")?;
+                let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+                let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+                let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtype)
+                    .argument("recvbuf")?;
+                chapter::alltoallv(sendbuf, recvbuf, comm)
+            },
+        )
+    }
+    match calls::shortcuts::alltoallv(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        sendtype,
+        recvbuf,
+        recvcounts,
+        rdispls,
+        recvtype,
+        comm,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Alltoallv", || Subject::Process, call),
+        None => {
+            general(
+                sendbuf,
+                sendcounts,
+                sdispls,
+                sendtype,
+                recvbuf,
+                recvcounts,
+                rdispls,
+                recvtype,
+                comm,
+            )
+        }
+    }
 }
 weak_alias!(MPI_Alltoallv_c);
 #[unsafe(no_mangle)]
@@ -1777,22 +1976,61 @@ unsafe extern "C" fn PMPI_Alltoallv_c(
     recvtype: abi::Datatype,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Alltoallv_c",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
-            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
-            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtype)
-                .argument("sendbuf")?;
-            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
-            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
-            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtype)
-                .argument("recvbuf")?;
-            chapter::alltoallv(sendbuf, recvbuf, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcounts: *const i64,
+        sdispls: *const isize,
+        sendtype: abi::Datatype,
+        recvbuf: *mut c_void,
+        recvcounts: *const i64,
+        rdispls: *const isize,
+        recvtype: abi::Datatype,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Alltoallv_c",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+                let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+                let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtype)
+                    .argument("sendbuf")?;
+                let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+                let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+                let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtype)
+                    .argument("recvbuf")?;
+                chapter::alltoallv(sendbuf, recvbuf, comm)
+            },
+        )
+    }
+    match calls::shortcuts::alltoallv(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        sendtype,
+        recvbuf,
+        recvcounts,
+        rdispls,
+        recvtype,
+        comm,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Alltoallv_c", || Subject::Process, call),
+        None => {
+            general(
+                sendbuf,
+                sendcounts,
+                sdispls,
+                sendtype,
+                recvbuf,
+                recvcounts,
+                rdispls,
+                recvtype,
+                comm,
+            )
+        }
+    }
 }
 weak_alias!(MPI_Ialltoallv);
 #[unsafe(no_mangle)]
@@ -1947,22 +2185,61 @@ unsafe extern "C" fn PMPI_Alltoallw(
     recvtypes: *const abi::Datatype,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Alltoallw",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
-            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
-            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtypes)
-                .argument("sendbuf")?;
-            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
-            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
-            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtypes)
-                .argument("recvbuf")?;
-            chapter::alltoallw(sendbuf, recvbuf, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcounts: *const c_int,
+        sdispls: *const c_int,
+        sendtypes: *const abi::Datatype,
+        recvbuf: *mut c_void,
+        recvcounts: *const c_int,
+        rdispls: *const c_int,
+        recvtypes: *const abi::Datatype,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Alltoallw",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+                let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+                let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtypes)
+                    .argument("sendbuf")?;
+                let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+                let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+                let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtypes)
+                    .argument("recvbuf")?;
+                chapter::alltoallw(sendbuf, recvbuf, comm)
+            },
+        )
+    }
+    match calls::shortcuts::alltoallw(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        sendtypes,
+        recvbuf,
+        recvcounts,
+        rdispls,
+        recvtypes,
+        comm,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Alltoallw", || Subject::Process, call),
+        None => {
+            general(
+                sendbuf,
+                sendcounts,
+                sdispls,
+                sendtypes,
+                recvbuf,
+                recvcounts,
+                rdispls,
+                recvtypes,
+                comm,
+            )
+        }
+    }
 }
 weak_alias!(MPI_Alltoallw_c);
 #[unsafe(no_mangle)]
@@ -1977,22 +2254,61 @@ unsafe extern "C" fn PMPI_Alltoallw_c(
     recvtypes: *const abi::Datatype,
     comm: abi::Comm,
 ) -> c_int {
-    edge::enter(
-        "MPI_Alltoallw_c",
-        Subject::Comm(comm),
-        &move || {
-            let comm = edge::blocking(comm).argument("comm")?;
-            let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
-            let sdispls = edge::numbers(sdispls).argument("sdispls")?;
-            let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtypes)
-                .argument("sendbuf")?;
-            let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
-            let rdispls = edge::numbers(rdispls).argument("rdispls")?;
-            let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtypes)
-                .argument("recvbuf")?;
-            chapter::alltoallw(sendbuf, recvbuf, comm)
-        },
-    )
+    #[inline(never)]
+    unsafe extern "C" fn general(
+        sendbuf: *const c_void,
+        sendcounts: *const i64,
+        sdispls: *const isize,
+        sendtypes: *const abi::Datatype,
+        recvbuf: *mut c_void,
+        recvcounts: *const i64,
+        rdispls: *const isize,
+        recvtypes: *const abi::Datatype,
+        comm: abi::Comm,
+    ) -> c_int {
+        edge::enter(
+            "MPI_Alltoallw_c",
+            Subject::Comm(comm),
+            &move || {
+                let comm = edge::blocking(comm).argument("comm")?;
+                let sendcounts = edge::numbers(sendcounts).argument("sendcounts")?;
+                let sdispls = edge::numbers(sdispls).argument("sdispls")?;
+                let sendbuf = edge::uneven(sendbuf, sendcounts, sdispls, sendtypes)
+                    .argument("sendbuf")?;
+                let recvcounts = edge::numbers(recvcounts).argument("recvcounts")?;
+                let rdispls = edge::numbers(rdispls).argument("rdispls")?;
+                let recvbuf = edge::uneven(recvbuf, recvcounts, rdispls, recvtypes)
+                    .argument("recvbuf")?;
+                chapter::alltoallw(sendbuf, recvbuf, comm)
+            },
+        )
+    }
+    match calls::shortcuts::alltoallw(
+        sendbuf,
+        sendcounts,
+        sdispls,
+        sendtypes,
+        recvbuf,
+        recvcounts,
+        rdispls,
+        recvtypes,
+        comm,
+    ) {
+        Some(call) => edge::enter_fast("MPI_Alltoallw_c", || Subject::Process, call),
+        None => {
+            general(
+                sendbuf,
+                sendcounts,
+                sdispls,
+                sendtypes,
+                recvbuf,
+                recvcounts,
+                rdispls,
+                recvtypes,
+                comm,
+            )
+        }
+    }
 }
 weak_alias!(MPI_Ialltoallw);
 #[unsafe(no_mangle)]

@@ -58,13 +58,10 @@ pub async fn alltoall<T: Team>(circle: &Circle<'_, T>, collective: &Collective) 
 /// Needs room for one block only.
 async fn swap_in_pairs<T: Team>(circle: &Circle<'_, T>, blocks: &Blocks) {
     let mut scratch = Scratch::new();
-    for round in 0..circle.size {
-        let partner = (round + circle.size - circle.me) % circle.size;
-        if partner != circle.me {
-            let outgoing = scratch.take(blocks.get(partner).len());
-            copy(blocks.get(partner), outgoing);
-            circle.shift(partner, outgoing, partner, blocks.get(partner)).await;
-        }
+    for partner in circle.in_pairs() {
+        let outgoing = scratch.take(blocks.get(partner).len());
+        copy(blocks.get(partner), outgoing);
+        circle.shift(partner, outgoing, partner, blocks.get(partner)).await;
     }
 }
 

@@ -26,6 +26,8 @@ use crate::{Operator, Team};
 pub const MOST_RANKS: usize = 128;
 /// The steps that pass before a stamp or a slot is used again.
 pub const DEPTH: u32 = 8;
+/// The rounds that pass before a [`rack`](Area::rack) is used again.
+const RACKS: usize = 3;
 /// A post has a cache line to itself: a short payload, and then a stamp.
 const POST: usize = 64;
 /// The payload that fits in a post.
@@ -76,6 +78,10 @@ pub struct Area {
     /// The bytes of a [`tray`](Self::tray), and the trades so far.
     pub tray: usize,
     pub trades: Cell<u32>,
+    /// The rounds that [racks](Self::rack) have served.
+    rounds: Cell<usize>,
+    /// Whether long reductions [climb](super::climbs) the tree.
+    pub climbs: bool,
     pub crowded: bool,
     /// Whether the host is crowded by these members alone.
     pub alone: bool,
@@ -102,9 +108,9 @@ impl Area {
         // A crowded member should get much done in each of its turns on a processor.
         let slot = if crowded { ((2 << 20) / size.next_power_of_two()).min(256 << 10) } else { 0 };
         let slot = slot.max(64 << 10).max(size * LARGEST_UNIT);
-        let rings = size * DEPTH as usize * POST;
+        let rings = (size * (DEPTH as usize + 1) * POST).next_multiple_of(4096);
         let posts = (rings + Seats::bytes(size)).next_multiple_of(4096);
-        let len = posts + size * (DEPTH as usize + 1) * slot;
+        let len = posts + size * (DEPTH as usize + 1 + RACKS) * slot;
 
         let create = || device.create_segment(len).ok();
         let mut segment = (me == 0 && permit.is_some()).then(create).flatten();
@@ -131,6 +137,11 @@ impl Area {
             tray: slot / (size - 1) / 64 * 64,
             trades: Cell::new(0),
 
+            rounds: Cell::new(0),
+            // The longest climb must be short beside the work of those who share a processor.
+            climbs: crowded
+                && (2..=2 * device.ranks_per_cpu())
+                    .contains(&(size.next_power_of_two().ilog2() as usize)),
             crowded,
             alone: crowded
                 && job.filter(|&rank| device.host(Endpoint(rank)) == host).count() == size,
@@ -222,6 +233,27 @@ impl Area {
         let start =
             (self.size * DEPTH as usize + owner) * self.slot + block_for(other, owner) * self.tray;
         Run { start: self.slots.wrapping_add(start), len: self.tray }
+    }
+
+    /// The room in which `member` lays out its operands in round number `round` of the long
+    /// reductions. There are fewer racks than slots, so that they stay in the cache.
+    #[inline(always)]
+    pub fn rack(&self, member: usize, round: usize) -> Run {
+        let index = self.size * (DEPTH as usize + 1) + member * RACKS + round % RACKS;
+        Run { start: self.slots.wrapping_add(index * self.slot), len: self.slot }
+    }
+
+    /// The number of the first of `count` more such rounds.
+    pub fn next_rounds(&self, count: usize) -> usize {
+        self.rounds.replace(self.rounds.get() + count)
+    }
+
+    /// The word of the node in the tree of reductions whose right subtree starts at `member`.
+    pub fn fork(&self, member: usize) -> &AtomicU64 {
+        assert!(member < self.size);
+        let offset = (DEPTH as usize * self.size + member) * POST;
+        // SAFETY: the forks have a line each, after the posts.
+        unsafe { AtomicU64::from_ptr(self.segment.as_ptr().add(offset).cast()) }
     }
 
     /// Finds the calls behind two different stamps that this member and another have for `step`.

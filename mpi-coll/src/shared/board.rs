@@ -173,6 +173,15 @@ impl<'a, T: Team> Board<'a, T> {
         }
     }
 
+    /// Waits until this member may fill and post its next step.
+    #[inline(always)]
+    pub(super) async fn make_room(&self) -> Option<()> {
+        match self.area.blocker() {
+            Some(step) => self.posted(0..self.area.size, step, 0).await,
+            None => Some(()),
+        }
+    }
+
     #[cold]
     fn give_up(&self) -> Option<()> {
         self.area.mismatch.set(self.call.mismatch());
@@ -207,9 +216,7 @@ impl<'a, T: Team> Board<'a, T> {
         let (mut written, mut ahead) = (0, 0);
         loop {
             if ahead == 0 || (ahead == 1 && written < cut.len) {
-                if let Some(step) = area.blocker() {
-                    self.posted(0..area.size, step, 0).await?;
-                }
+                self.make_room().await?;
                 write(&Step { area, number: area.last_step().wrapping_add(1), cut, skip: written });
                 self.post();
                 area.seats.count(area.last_step(), cut.piece * cut.blocks);

@@ -4,7 +4,6 @@
 //! they use. Posting is apart from the rest, so that a caller can do it before anything else.
 
 use std::ops::Range;
-use std::time::Instant;
 
 use mpi_adi::Device;
 
@@ -16,9 +15,6 @@ use crate::memory::Run;
 use crate::reduction::Fold;
 use crate::signature::Signature;
 use crate::{Kind, Operator, Plain, Team, tree};
-
-/// The bytes that a wait counts as, towards the next measurement of distance.
-const SURVEY_WEIGHT: usize = 512;
 
 /// One member's part in such a step.
 #[derive(Clone, Copy)]
@@ -44,8 +40,7 @@ impl Brief {
             && !area.is_traded(kind, len)
             && (plain.root as usize) < area.size
             && Area::suits(plain.operator)
-            && area.mismatch.get().is_none()
-            && area.blocker().is_none();
+            && area.is_clear();
         fits.then(|| Self {
             kind,
             root: plain.root as usize,
@@ -78,6 +73,9 @@ impl Brief {
     fn sources(&self, area: &Area) -> Range<usize> {
         let (root, me) = (self.root, area.me);
         match self.kind {
+            Kind::Barrier => 0..area.size,
+            // A disagreement shows to the member that has data, and in every later stamp.
+            _ if self.mine.len == 0 => 0..0,
             Kind::Bcast | Kind::Scatter => root..root + usize::from(me != root),
             Kind::Reduce | Kind::Gather => area.all_if(me == root),
             Kind::Scan => 0..me + 1,
@@ -92,29 +90,10 @@ impl Brief {
         area.are_here(self.sources(area), self.posted, 0)
     }
 
-    /// The same, after watching those posts alone for a moment, or on a crowded host for a few turns.
+    /// The same, after a short wait.
     #[inline(always)]
     pub fn arrives_soon(&self, area: &Area, team: &impl Team) -> bool {
-        if area.crowded {
-            return self.arrives_in_turn(area, team);
-        }
-        area.seats.count(area.last_step(), SURVEY_WEIGHT);
-        if area.seats.is_far(None) && self.sources(area).any(|member| member != area.me) {
-            // A look that comes before a distant member's post takes the line from it, and costs two
-            // more trips. Members that keep in step post within the time that a clock takes to read.
-            std::hint::black_box(Instant::now());
-        }
-        area.are_here(self.sources(area), self.posted, area.direct_looks())
-    }
-
-    #[inline(never)]
-    fn arrives_in_turn(self, area: &Area, team: &impl Team) -> bool {
-        (0..2).any(|_| {
-            self.is_ready(area) || {
-                team.device().progress(team.collective_context());
-                false
-            }
-        }) || self.is_ready(area)
+        area.arrive_soon(self.sources(area), self.posted, team)
     }
 
     /// Waits for those posts.

@@ -3,6 +3,8 @@
 mod area;
 mod board;
 mod brief;
+mod climbs;
+mod listed;
 mod moves;
 mod reductions;
 mod seats;
@@ -12,8 +14,10 @@ mod trades;
 pub use area::{Area, MOST_RANKS};
 pub use board::Board;
 pub use brief::Brief;
+pub use listed::Listed;
 
 use crate::call::Call;
+use crate::circle::Circle;
 use crate::flat::destination;
 use crate::memory::{Run, Scratch, copy};
 use crate::reduction::Reduction;
@@ -50,6 +54,23 @@ pub async fn run<T: Team>(call: &Call<'_, T>, area: &Area, collective: &Collecti
                     .await;
             } else {
                 _ = board.gather(mine, own, |rank| receive.get(rank), longest, root).await;
+            }
+        }
+        _ if kind.is_listed() => {
+            let listed = Listed {
+                kind: *kind,
+                root: root as u32,
+                in_place: *in_place,
+                send: |rank| match kind {
+                    Kind::Gatherv => send.first(),
+                    Kind::Scatterv => send.get(rank),
+                    _ => collective.outgoing().get(rank),
+                },
+                receive: |rank| receive.get(if *kind == Kind::Scatterv { 0 } else { rank }),
+            };
+            if board.enter().is_some() && board.make_room().await.is_some() {
+                listed.post(area, call.record.ours.signature, call.team.device());
+                listed.finish(&Circle::whole(call), &board).await;
             }
         }
         Kind::Scatter => {

@@ -4,7 +4,7 @@ use super::board::{Board, Step};
 use super::moves::block_for;
 use crate::blocks::Edges;
 use crate::reduction::{Fold, Reduction};
-use crate::{Team, tree};
+use crate::{Kind, Team, tree};
 
 /// The most that a member reads from all others before they share the work instead.
 const LONG: usize = 16 << 10;
@@ -16,8 +16,14 @@ impl<T: Team> Board<'_, T> {
     #[inline(always)]
     pub async fn reduce(&self, job: Reduction<'_>, root: Option<usize>) -> Option<()> {
         let area = self.area;
+        if root.is_none() && area.is_traded(Kind::Allreduce, job.input.len) {
+            return self.trade_operands(job).await;
+        }
         let long = job.input.len * (area.size - 1) > if area.crowded { LONG_CROWDED } else { LONG };
         let wanted = root.is_none_or(|root| root == area.me);
+        if area.climbs && job.input.len > area.brief_block {
+            return self.by_climbing(job, wanted).await;
+        }
         if long && (root.is_none() || area.size > 2) {
             return self.in_slices(job, wanted).await;
         }
@@ -77,20 +83,21 @@ impl<T: Team> Board<'_, T> {
         self.stream(area.cut(longest, area.size - 1, operator.unit()), 0..area.size, write, read)
     }
 
-    /// Each member reduces one slice of every round. A post has this round's operands for the
+    /// Each member reduces one slice of every round. Its rack has that round's operands for the
     /// others' slices. The result takes the place of one of them, so its lines move only twice.
     async fn in_slices(&self, job: Reduction<'_>, wanted: bool) -> Option<()> {
         self.enter()?;
         let Reduction { operator, input, output } = job;
         let (area, size, me, unit) = (self.area, self.area.size, self.area.me, operator.unit());
-        let slice = area.cut(Edges::sharing(input.len, unit, size).at(1), size, unit).piece;
+        let share = Edges::sharing(input.len, unit, size).at(1);
+        let slice = area.cut(share, size, unit).piece;
         let (rounds, slices) =
             (input.len.div_ceil(size * slice), Edges::Even { piece: slice, total: input.len });
         let bytes = |round: usize, owner: usize| slices.piece(round * size + owner);
-        let first = area.last_step().wrapping_add(1);
+        let first = area.next_rounds(rounds);
         let spot = |member: usize, round: usize, owner: usize| {
-            let post = area.payload(member, first.wrapping_add(round as u32), area.slot);
-            post.part(owner * slice..owner * slice + bytes(round, owner).len())
+            let rack = area.rack(member, first + round);
+            rack.part(owner * slice..owner * slice + bytes(round, owner).len())
         };
         // Neighbours are likely to share a cache.
         let result = |round: usize, owner: usize| spot((owner ^ 1) % size, round, owner);
@@ -100,8 +107,9 @@ impl<T: Team> Board<'_, T> {
             }
         };
         for round in 0..=rounds {
-            if let Some(step) = area.blocker() {
-                self.posted(0..size, step, 0).await?;
+            // All who have posted the last step have collected the round that had this one's racks.
+            if round > 0 {
+                self.all_posted(0).await?;
             }
             for owner in area.others() {
                 let (room, skip) = (spot(me, round, owner), bytes(round, owner).start);
@@ -112,7 +120,6 @@ impl<T: Team> Board<'_, T> {
                 }
             }
             if let Some(round) = round.checked_sub(1) {
-                self.all_posted(area.slot).await?;
                 let operand = |member| match member == me {
                     true => input.part(bytes(round, me)),
                     false => spot(member, round, me),
@@ -122,10 +129,11 @@ impl<T: Team> Board<'_, T> {
                     result(round, me).drain(output.into(), bytes(round, me).start);
                 }
             }
-            // Before the post, which tells the others that those slots have been read.
+            // Before the post, which tells the others that those racks have been read.
             if let Some(round) = round.checked_sub(2) {
                 collect(round);
             }
+            self.make_room().await?;
             self.post();
             area.seats.count(area.last_step(), size * slice);
         }

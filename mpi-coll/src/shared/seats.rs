@@ -6,8 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_adi::Distance;
 
-/// The words that each member has to itself, of which it uses the first. Others time a load of it.
-const BEACON: usize = 32;
+/// The words that each member has to itself, of which it uses the first. Others time a load of it,
+/// so it has a whole page, within which nothing leads the processor to prefetch it.
+const BEACON: usize = 1024;
 /// The bytes of payload between two such measurements.
 const SURVEY_EVERY: usize = 256 << 10;
 
@@ -33,7 +34,7 @@ impl Seats {
     }
 
     /// # Safety
-    /// `memory` is aligned, has that many [`bytes`](Self::bytes), and outlives the value.
+    /// `memory` starts a page, has that many [`bytes`](Self::bytes), and outlives the value.
     pub unsafe fn new(memory: *mut u8, size: usize, me: usize) -> Self {
         let (processor, distance, moved, seen) = Default::default();
         Self { words: memory.cast(), size, me, processor, distance, moved, seen }

@@ -6,15 +6,18 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
+use std::time::Instant;
 
 use mpi_adi::{Device, copy};
 
 use super::area::{Area, DEPTH, INLINE};
-use crate::Kind;
 use crate::signature::Signature;
+use crate::{Kind, Team};
 
 /// How often a crowded member looks before it gives up its processor: a few microseconds' worth.
 const LINGER: usize = 200;
+/// The bytes that a short wait counts as, towards the next measurement of distance.
+const SURVEY_WEIGHT: usize = 512;
 
 /// What those who read a post need before they can go on.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,7 +32,7 @@ impl Readers {
     #[inline(always)]
     pub fn of(kind: Kind, is_root: bool) -> Self {
         match kind {
-            Kind::Bcast | Kind::Scatter if is_root => Self::NeedThis,
+            Kind::Bcast | Kind::Scatter | Kind::Scatterv if is_root => Self::NeedThis,
             Kind::Scan | Kind::Exscan => Self::NeedThis,
             _ => Self::NeedAll,
         }
@@ -100,6 +103,38 @@ impl Area {
             self.reached.set(step);
         }
         true
+    }
+
+    /// The same, after watching those posts alone for a moment, or on a crowded host for a few turns.
+    #[inline(always)]
+    pub(super) fn arrive_soon(&self, members: Range<usize>, len: usize, team: &impl Team) -> bool {
+        if self.crowded {
+            return self.arrive_in_turn(members, len, team);
+        }
+        self.seats.count(self.last_step(), SURVEY_WEIGHT);
+        if self.seats.is_far(None) && members.clone().any(|member| member != self.me) {
+            // A look that comes before a distant member's post takes the line from it, and costs two
+            // more trips. Members that keep in step post within the time that a clock takes to read.
+            std::hint::black_box(Instant::now());
+        }
+        self.are_here(members, len, self.direct_looks())
+    }
+
+    #[inline(never)]
+    fn arrive_in_turn(&self, members: Range<usize>, len: usize, team: &impl Team) -> bool {
+        let are_here = || self.are_here(members.clone(), len, 0);
+        (0..2).any(|_| {
+            are_here() || {
+                team.device().progress(team.collective_context());
+                false
+            }
+        }) || are_here()
+    }
+
+    /// Whether this member can take a step at once.
+    #[inline(always)]
+    pub fn is_clear(&self) -> bool {
+        self.mismatch.get().is_none() && self.blocker().is_none()
     }
 
     /// How often a waiter may look at one post alone: for a microsecond or two.

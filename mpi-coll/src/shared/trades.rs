@@ -5,7 +5,8 @@ use mpi_adi::Buffer;
 use super::area::Area;
 use super::board::Board;
 use super::moves::keep;
-use crate::{Kind, Team};
+use crate::reduction::{Fold, Reduction};
+use crate::{Kind, Team, tree};
 
 /// What a member has read should still be in its cache when it writes there.
 const PIECE: usize = 32 << 10;
@@ -16,12 +17,17 @@ impl Area {
     /// Whether a collective with blocks of this length goes by trades.
     #[inline(always)]
     pub(super) fn is_traded(&self, kind: Kind, len: usize) -> bool {
-        let pairwise = match kind {
-            Kind::Alltoall => true,
-            Kind::Allgather | Kind::Allgatherv => self.size == 2,
+        let is_long = len > UNTRADED.min(self.brief_block);
+        match kind {
+            Kind::Alltoall => is_long,
+            Kind::Allgather | Kind::Allgatherv => is_long && self.size == 2,
+            Kind::Allreduce => len > self.brief_block && len <= PIECE && self.size == 2,
             _ => false,
-        };
-        pairwise && len > UNTRADED.min(self.brief_block)
+        }
+    }
+
+    fn next_trade(&self) -> u32 {
+        self.trades.replace(self.trades.get().wrapping_add(1))
     }
 }
 
@@ -37,29 +43,42 @@ impl<T: Team> Board<'_, T> {
     ) -> Option<()> {
         self.enter()?;
         let (area, me) = (self.area, self.area.me);
-
         let most = if area.crowded { area.tray } else { area.tray.min(PIECE) };
         let piece = longest.div_ceil(longest.div_ceil(most)).next_multiple_of(64);
-        for skip in (0..longest).step_by(piece) {
-            let bytes = |block: Buffer<'_>| skip.min(block.len())..block.len().min(skip + piece);
-            let trade = area.trades.replace(area.trades.get().wrapping_add(1));
+        let (mut arrived, mut leaving) = (0..0, 0..piece);
+        loop {
+            // The trays that have come with one piece go back with the next.
             for member in area.others() {
-                let (block, tray) = (send(member), area.tray(me, member, trade));
-                tray.part(0..bytes(block).len()).fill(block, bytes(block).start);
+                let tray = area.tray(me, member, area.trades.get());
+                tray.relay((receive(member), arrived.clone()), (send(member), leaving.clone()));
             }
-            if let Some(step) = area.blocker() {
-                self.posted(0..area.size, step, 0).await?;
+            if leaving.start >= longest {
+                return Some(());
             }
+            area.next_trade();
+            self.make_room().await?;
             self.post();
             if apart {
-                keep(bytes(send(me)), send(me), receive(me));
+                let len = send(me).len();
+                keep(leaving.start.min(len)..leaving.end.min(len), send(me), receive(me));
             }
             self.all_posted(0).await?;
-            for member in area.others() {
-                let (block, tray) = (receive(member), area.tray(member, me, trade));
-                tray.part(0..bytes(block).len()).drain(block, bytes(block).start);
-            }
+            (arrived, leaving) = (leaving.clone(), leaving.end..leaving.end + piece);
         }
+    }
+
+    /// Gives both of two members the reduction of operands that fit a tray.
+    pub async fn trade_operands(&self, job: Reduction<'_>) -> Option<()> {
+        self.enter()?;
+        let (area, me, Reduction { operator, input, output }) = (self.area, self.area.me, job);
+        let trade = area.next_trade();
+        let tray = |writer| area.tray(writer, 1 - writer, trade).part(0..input.len);
+        input.copy_to(tray(me));
+        self.make_room().await?;
+        self.post();
+        self.all_posted(0).await?;
+        let operand = |member| if member == me { input } else { tray(member) };
+        Fold { operator, split: tree::split, operand }.run(2, output);
         Some(())
     }
 }

@@ -84,9 +84,18 @@ fn different_sizes_are_both_named() {
 
 #[test]
 fn a_block_of_the_wrong_size_is_an_error_on_its_receiver_alone() {
-    let errors = errors(3, APART, 1, [case(Kind::Gatherv, 1, 0), case(Kind::Gatherv, 2, 0)], &[]);
-    let cause = "mismatched sizes: rank 1 sent 16 bytes where rank 0 expected 8";
-    assert_eq!(errors, [Error::new(ErrorClass::Truncate, cause)]);
+    for placement in [APART, ONE_HOST] {
+        for (expected, sent) in [(1, 2), (2, 1), (1, 900), (900, 1), (900, 901)] {
+            let calls = [expected, sent].map(|count| case(Kind::Gatherv, count, 0));
+            let errors = errors(3, placement, 1, calls, &[case(Kind::Gatherv, 900, 0)]);
+            let class = if sent > expected { ErrorClass::Truncate } else { ErrorClass::NotSame };
+            let (sent, expected) = (8 * sent, 8 * expected);
+            let cause = format!(
+                "mismatched sizes: rank 1 sent {sent} bytes where rank 0 expected {expected}"
+            );
+            assert_eq!(errors, [Error::new(class, cause)]);
+        }
+    }
 }
 
 #[test]

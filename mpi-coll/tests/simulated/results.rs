@@ -90,6 +90,24 @@ fn long_messages_take_the_long_algorithms() {
 }
 
 #[test]
+fn middling_and_long_calls_follow_each_other_in_an_area() {
+    use Kind::*;
+    let kinds = [Allreduce, Reduce, Reduce, Alltoallv, Allgather, Gatherv, Scatterv, Alltoallw];
+    // Odd seeds are crowded.
+    for (size, seed) in [(2, 0), (2, 1), (3, 1), (4, 0), (6, 5), (7, 1)] {
+        let cases = [200, 900, 9001].into_iter().flat_map(|count| kinds.map(|kind| (kind, count)));
+        let mut cases: Vec<Case> = cases
+            .zip(size..)
+            .map(|((kind, count), variant)| case(kind, count, variant / 3))
+            .collect();
+        cases.extend((size < 4).then(|| case(Allreduce, 110_000, seed)));
+        let mut job = simulation(size, ONE_HOST, shuffled(seed), 0);
+        let teams = job.world();
+        check(&job, &teams, None, &cases, size % 2 == 0);
+    }
+}
+
+#[test]
 fn a_host_with_more_ranks_than_an_area_holds_has_several() {
     let mut job = simulation(130, ONE_HOST, shuffled(2), 0);
     let teams = job.world();

@@ -4,7 +4,8 @@
 
 use core::ffi::{c_int, c_void};
 
-use mpi_coll::{Kind, Operator, Plain, Team};
+use mpi_adi::Buffer;
+use mpi_coll::{Kind, Listed, Operator, Plain, Team};
 
 use crate::abi::{self, Datatype};
 use crate::calls::shortcuts::{Call, Count, communicator};
@@ -189,4 +190,153 @@ pub unsafe fn scatter<C: Count>(
     let ((own, all), len) =
         rooted((receive, count, datatype), (send, send_count, send_type), root, comm)?;
     post!(comm, Scatter, root, (all.cast_const(), own.cast_mut()), len, None)
+}
+
+/// The blocks of a `v` or `w` call, if all of the first `peers` are plain. `scale` gives a block's
+/// item size, and the bytes in a unit of its displacement.
+#[inline(always)]
+unsafe fn listed<C: Count, D: Count>(
+    (address, counts, displacements): (*const c_void, *const C, *const D),
+    peers: usize,
+    scale: impl Fn(usize) -> Option<(usize, usize)> + Copy,
+) -> Option<impl Fn(usize) -> Buffer<'static> + Copy> {
+    let block = move |peer: usize| {
+        // SAFETY: the module's contract, since only peers are asked about.
+        let (count, displacement) = unsafe { (*counts.add(peer), *displacements.add(peer)) };
+        let (size, unit) = scale(peer)?;
+        let start = address.wrapping_byte_add(displacement.get()? * unit);
+        Some(Buffer::bytes(start.cast(), count.get()? * size))
+    };
+    let is_there = edge::is_ordinary(address) && !counts.is_null() && !displacements.is_null();
+    let is_plain = peers == 0 || is_there && (0..peers).all(|peer| block(peer).is_some());
+    is_plain.then_some(move |peer| block(peer).unwrap_or(Buffer::EMPTY))
+}
+
+#[inline(always)]
+fn in_items(datatype: Datatype) -> impl Fn(usize) -> Option<(usize, usize)> + Copy {
+    let size = abi::dense_datatype(datatype).map(|(_, size)| (size, size));
+    move |_| size
+}
+
+#[inline(always)]
+unsafe fn in_bytes(datatypes: *const Datatype) -> impl Fn(usize) -> Option<(usize, usize)> + Copy {
+    move |peer| {
+        // SAFETY: the module's contract, since only peers are asked about.
+        let datatype = (!datatypes.is_null()).then(|| unsafe { *datatypes.add(peer) })?;
+        Some((abi::dense_datatype(datatype)?.1, 1))
+    }
+}
+
+/// Begins a call in which nothing is in place.
+#[inline(always)]
+unsafe fn post_listed(
+    comm: &'static Comm,
+    kind: Kind,
+    root: c_int,
+    send: impl Fn(usize) -> Buffer<'static>,
+    receive: impl Fn(usize) -> Buffer<'static>,
+) -> Option<impl Call> {
+    let (me, root) = (comm.rank().index(), root as u32);
+    if (!kind.is_rooted() || me == root as usize) && send(me).base() == receive(me).base() {
+        return None;
+    }
+    // SAFETY: the module's contract.
+    let finish =
+        unsafe { comm.post_listed(Listed { kind, root, in_place: false, send, receive }) }?;
+    Some(
+        #[inline(always)]
+        move || finish().map_err(|error| edge::raise_in(comm.context(), error)),
+    )
+}
+
+/// The one block that each rank of a `v` gather or scatter has, and the root's list.
+#[inline(always)]
+unsafe fn rooted_list<C: Count>(
+    (own, count, own_type): (*const c_void, C, Datatype),
+    all: (*const c_void, *const C, *const impl Count),
+    datatype: Datatype,
+    root: c_int,
+    comm: &Comm,
+) -> Option<(impl Fn(usize) -> Buffer<'static>, impl Fn(usize) -> Buffer<'static>)> {
+    let own = Buffer::bytes(side(own)?.0, length(count, own_type)?);
+    let peers = if comm.rank().0 == root as u32 { own_group(comm)? } else { 0 };
+    // SAFETY: the module's contract.
+    Some((move |_| own, unsafe { listed(all, peers, in_items(datatype)) }?))
+}
+
+/// How long a list is, unless it is for another group.
+#[inline(always)]
+fn own_group(comm: &Comm) -> Option<usize> {
+    (!comm.is_inter()).then(|| comm.size() as usize)
+}
+
+#[inline(always)]
+pub unsafe fn gatherv<C: Count>(
+    send: *const c_void,
+    send_count: C,
+    send_type: Datatype,
+    receive: *mut c_void,
+    counts: *const C,
+    displacements: *const impl Count,
+    datatype: Datatype,
+    root: c_int,
+    comm: abi::Comm,
+) -> Option<impl Call> {
+    let (comm, all) = (communicator(comm)?, (receive.cast_const(), counts, displacements));
+    // SAFETY: the module's contract.
+    unsafe {
+        let (own, all) = rooted_list((send, send_count, send_type), all, datatype, root, comm)?;
+        post_listed(comm, Kind::Gatherv, root, own, all)
+    }
+}
+
+#[inline(always)]
+pub unsafe fn scatterv<C: Count>(
+    send: *const c_void,
+    counts: *const C,
+    displacements: *const impl Count,
+    send_type: Datatype,
+    receive: *mut c_void,
+    count: C,
+    datatype: Datatype,
+    root: c_int,
+    comm: abi::Comm,
+) -> Option<impl Call> {
+    let (comm, all) = (communicator(comm)?, (send, counts, displacements));
+    // SAFETY: the module's contract.
+    unsafe {
+        let (own, all) = rooted_list((receive, count, datatype), all, send_type, root, comm)?;
+        post_listed(comm, Kind::Scatterv, root, all, own)
+    }
+}
+
+macro_rules! listed_exchanges {
+    ($($name:ident $kind:ident $types:ty, $scale:ident;)*) => {$(
+        #[inline(always)]
+        pub unsafe fn $name<C: Count, D: Count>(
+            send: *const c_void,
+            send_counts: *const C,
+            send_displacements: *const D,
+            send_types: $types,
+            receive: *mut c_void,
+            counts: *const C,
+            displacements: *const D,
+            datatypes: $types,
+            comm: abi::Comm,
+        ) -> Option<impl Call> {
+            let comm = communicator(comm)?;
+            let peers = own_group(comm)?;
+            // SAFETY: the module's contract.
+            unsafe {
+                let send = listed((send, send_counts, send_displacements), peers, $scale(send_types))?;
+                let receive = listed((receive, counts, displacements), peers, $scale(datatypes))?;
+                post_listed(comm, Kind::$kind, 0, send, receive)
+            }
+        }
+    )*};
+}
+
+listed_exchanges! {
+    alltoallv Alltoallv Datatype, in_items;
+    alltoallw Alltoallw *const Datatype, in_bytes;
 }
