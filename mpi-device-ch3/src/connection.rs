@@ -150,8 +150,14 @@ impl Connections {
     /// Notes that an eager message of `len` bytes from `peer` takes no more room here.
     #[inline(always)]
     pub fn repay(&mut self, peer: Endpoint, len: usize) {
+        self.release(peer, cost(len));
+    }
+
+    /// The same for messages that took this much credit.
+    #[inline(always)]
+    pub fn release(&mut self, peer: Endpoint, credit: usize) {
         let connection = self.to(peer);
-        connection.until_repayment -= cost(len).cast_signed();
+        connection.until_repayment -= credit.cast_signed();
         if connection.until_repayment < 0 {
             self.return_credit(peer);
         }

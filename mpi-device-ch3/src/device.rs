@@ -248,18 +248,10 @@ impl Device for Ch3 {
     }
 
     #[inline(always)]
-    fn collect(
-        &self,
-        mut requests: impl Iterator<Item = Request>,
-        mut each: impl FnMut(&Completion),
-    ) {
-        let Some(mut request) = requests.next() else { return };
-        let number = lane_of(request);
-        let mut lane = self.lanes[number].lock();
-        while lane_of(request) == number && lane.protocol.operations.collect(request, &mut each) {
-            let Some(next) = requests.next() else { break };
-            request = next;
-        }
+    fn collect(&self, mut requests: impl Iterator<Item = Request>, each: impl FnMut(&Completion)) {
+        let Some(first) = requests.next() else { return };
+        let mut lane = self.lanes[lane_of(first)].lock();
+        lane.protocol.operations.collect_all(first, requests, each);
     }
 
     #[inline]

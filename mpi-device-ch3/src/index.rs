@@ -28,7 +28,7 @@ impl Index {
         self.next.len()
     }
 
-    /// Bit `w` is set if some key has the wildcards `w`.
+    /// Bit `w`, from 1 on, is set if some key has the wildcards `w`.
     #[inline(always)]
     pub fn shapes(&self) -> u8 {
         self.shapes
@@ -47,6 +47,12 @@ impl Index {
     /// Covers all of `entries`, filing each under its key widened by `wildcards`.
     #[inline(never)]
     pub fn extend<T>(&mut self, wildcards: usize, entries: &[Entry<T>]) {
+        // The usual index gets a loop that widens nothing.
+        if wildcards == 0 { self.file(0, entries) } else { self.file(wildcards, entries) }
+    }
+
+    #[inline(always)]
+    fn file<T>(&mut self, wildcards: usize, entries: &[Entry<T>]) {
         if self.buckets.len() < 2 * entries.len() {
             self.clear(usize::MAX);
             self.buckets.resize((3 * entries.len()).next_power_of_two(), (NONE, NONE));
@@ -56,7 +62,10 @@ impl Index {
         self.next.resize(entries.len(), NONE);
         for (position, (key, value)) in (covered as u32..).zip(&entries[covered..]) {
             if value.is_some() {
-                self.shapes |= 1 << key.wildcards();
+                if key.wildcards() != 0 {
+                    std::hint::cold_path();
+                    self.shapes |= 1 << key.wildcards();
+                }
                 let bucket = self.bucket(wildcards, key.widened(wildcards), entries);
                 match std::mem::replace(&mut self.buckets[bucket].1, position) {
                     NONE => self.buckets[bucket].0 = position,
@@ -88,12 +97,9 @@ impl Index {
     /// The bucket that has `key`, or else the empty one where it belongs.
     #[inline(always)]
     fn bucket<T>(&self, wildcards: usize, key: Pattern, entries: &[Entry<T>]) -> usize {
-        // Fibonacci hashing spreads consecutive tags evenly; the other odd factors keep
-        // consecutive sources and contexts from landing on them.
-        let (source, tag) = (key.selector() & 0xffff_ffff, key.selector() >> 32);
-        let hash = tag
-            .wrapping_mul(0x9e37_79b9_7f4a_7c15)
-            .wrapping_add(source.wrapping_mul(0xc2b2_ae3d_27d4_eb4f))
+        // The factor's low half, which is all that a tag meets, spreads consecutive tags evenly.
+        // Its high half does so for sources, and the other factor for contexts.
+        let hash = (key.selector().wrapping_mul(0x6a09_e667_9e37_79b9))
             .wrapping_add(key.context().0.wrapping_mul(0x1656_67b1_9e37_79f9));
         let mut bucket = (hash >> self.shift) as usize;
         while entries

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use mpi_adi::{Buffer, Endpoint, Header, Request};
-use mpi_shm::{Flow, Inbox};
+use mpi_shm::{Flow, Inbox, Receiver};
 use slab::Slab;
 
 use crate::Matcher;
@@ -47,7 +47,7 @@ impl Lane {
         let protocol = Protocol {
             connections: Connections::new(peers.clone(), lane),
             matcher: Matcher::default(),
-            operations: Operations::default(),
+            operations: Operations::new(lane),
             lane,
             completed: false,
             wants_one: false,
@@ -84,17 +84,24 @@ impl Lane {
     /// Handles the frames that wait, and says whether there were any.
     #[inline(always)]
     pub fn take_frames(&mut self) -> bool {
-        let (protocol, mut last) = (&mut self.protocol, None);
-        let polled = self.inbox.poll(
+        let (protocol, mut any, mut last) = (&mut self.protocol, false, None);
+        self.inbox.each_private(
             #[inline(always)]
-            |frame| {
-                protocol.completed &= last.replace(frame.source) == Some(frame.source);
-                let from = protocol.peers.neighbours[usize::from(frame.source)];
-                protocol.arrive(from, frame.header, frame.payload)
+            |ring| {
+                let from = protocol.peers.neighbours[usize::from(ring.peer())];
+                (protocol.completed, any) = (false, true);
+                if protocol.take_eager(from, ring) {
+                    protocol.take_any(from, ring);
+                }
             },
         );
+        let polled = self.inbox.poll_shared(|frame| {
+            protocol.completed &= last.replace(frame.source) == Some(frame.source);
+            let from = protocol.peers.neighbours[usize::from(frame.source)];
+            protocol.arrive(from, frame.header, frame.payload)
+        });
         polled.unwrap_or_else(|error| protocol.peers.fail(error));
-        last.is_some()
+        any || last.is_some()
     }
 }
 
@@ -103,6 +110,14 @@ impl Protocol {
     #[inline(always)]
     pub fn has_work(&self) -> bool {
         !self.connections.backlogged().is_empty() || !self.pulls.is_empty()
+    }
+
+    #[inline(never)]
+    fn take_any(&mut self, from: Endpoint, ring: &mut Receiver) {
+        ring.poll(
+            #[inline(always)]
+            |frame| self.arrive(from, frame.header, frame.payload),
+        );
     }
 
     /// Handles one frame from any transport.
@@ -169,7 +184,7 @@ impl Protocol {
 
     #[inline(always)]
     pub fn request(&self, slot: Slot) -> Request {
-        self.operations.request(self.lane, slot)
+        self.operations[slot].request
     }
 
     #[inline(always)]

@@ -29,9 +29,8 @@ impl Token {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
-    #[default]
     Vacant,
     /// A send whose envelope waits for room.
     Queued(Mode),
@@ -51,9 +50,10 @@ pub enum Stage {
 }
 
 /// Its size is a power of two, so that a slot is found by a shift.
-#[derive(Default)]
 #[repr(align(64))]
 pub struct Operation {
+    /// What the program calls it, or the slot's next operation while it is vacant.
+    pub request: Request,
     /// How often the slot has been vacated.
     serial: u32,
     /// The next vacant slot, while this is one.
@@ -73,8 +73,8 @@ pub struct Operation {
     pub staging: Option<Box<Staging>>,
 }
 
-#[derive(Default)]
 pub struct Operations {
+    lane: usize,
     table: Vec<Operation>,
     /// Zero if there is none.
     first_vacant: u32,
@@ -85,7 +85,51 @@ pub fn lane_of(request: Request) -> usize {
     request.0.get() as usize % ContextId::LANES
 }
 
+impl Operation {
+    fn vacant(lane: usize, slot: usize) -> Self {
+        let bits = (slot << SLOT_SHIFT | lane) as u32;
+        Self {
+            request: Request(NonZeroU32::new(bits).unwrap_or(NonZeroU32::MAX)),
+            serial: 0,
+            next_vacant: 0,
+            released: false,
+            stage: Stage::Vacant,
+            peer: Endpoint::default(),
+            buffer: KeptBuffer::default(),
+            result: Completion::default(),
+            moved: 0,
+            partner: Token::default(),
+            staging: None,
+        }
+    }
+
+    /// Makes it, which is in `slot`, the first of the vacant ones.
+    #[inline(always)]
+    fn vacate(&mut self, slot: Slot, first_vacant: &mut u32) {
+        const SERIALS: u32 = (1 << SLOT_SHIFT) - (1 << LANE_BITS);
+        self.stage = Stage::Vacant;
+        self.serial = self.serial.wrapping_add(1);
+        let bits = self.request.0.get() & !SERIALS | self.serial << LANE_BITS & SERIALS;
+        // SAFETY: the slot's number is among the bits, and the first slot is never used.
+        self.request = Request(unsafe { NonZeroU32::new_unchecked(bits) });
+        self.next_vacant = std::mem::replace(first_vacant, slot.0);
+        if self.buffer.get().contiguous().is_none() {
+            std::hint::cold_path();
+            self.buffer = KeptBuffer::default();
+        }
+    }
+}
+
+#[inline(always)]
+fn slot_of(request: Request) -> Slot {
+    Slot(request.0.get() >> SLOT_SHIFT)
+}
+
 impl Operations {
+    pub fn new(lane: usize) -> Self {
+        Self { lane, table: Vec::new(), first_vacant: 0 }
+    }
+
     /// A new operation. Its peer, result and progress are left from the slot's last use.
     /// `None` if there are [`MOST`].
     #[inline(always)]
@@ -106,25 +150,18 @@ impl Operations {
     fn grow(&mut self) -> Option<()> {
         let slot = self.table.len().max(1);
         (slot < MOST).then(|| {
-            self.table.resize_with(slot + 1, Operation::default);
+            let new = self.table.len()..slot + 1;
+            self.table.extend(new.map(|slot| Operation::vacant(self.lane, slot)));
             self.first_vacant = slot as u32;
         })
-    }
-
-    #[inline(always)]
-    pub fn request(&self, lane: usize, slot: Slot) -> Request {
-        let serial = self[slot].serial % (1 << SERIAL_BITS);
-        let bits = slot.0 << SLOT_SHIFT | serial << LANE_BITS | lane as u32;
-        Request(NonZeroU32::new(bits).expect("the first slot is not used"))
     }
 
     /// The slot of a request that the program still holds.
     #[inline(always)]
     pub fn find(&self, request: Request) -> Option<Slot> {
-        let (slot, serial) = (request.0.get() >> SLOT_SHIFT, request.0.get() >> LANE_BITS);
-        let operation = self.table.get(slot as usize)?;
-        let same = (operation.serial ^ serial).is_multiple_of(1 << SERIAL_BITS);
-        (same && operation.stage != Stage::Vacant && !operation.released).then_some(Slot(slot))
+        let operation = self.table.get(slot_of(request).0 as usize)?;
+        let is_held = operation.stage != Stage::Vacant && !operation.released;
+        (operation.request == request && is_held).then_some(slot_of(request))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Operation> {
@@ -169,6 +206,16 @@ impl Operations {
         }
     }
 
+    /// Completes an operation with the result of what `transfer` does to its buffer.
+    #[inline(always)]
+    pub fn finish_with(&mut self, slot: Slot, transfer: impl FnOnce(Buffer<'_>) -> Completion) {
+        let operation = &mut self[slot];
+        (operation.result, operation.stage) = (transfer(operation.buffer.get()), Stage::Done);
+        if operation.released {
+            self.discard(slot);
+        }
+    }
+
     pub fn finish_cancelled(&mut self, slot: Slot) {
         let result = &mut self[slot].result;
         (result.length, result.stored, result.outcome) = (0, 0, Outcome::Cancelled);
@@ -194,16 +241,33 @@ impl Operations {
         Poll::Ready(self[slot].result)
     }
 
-    /// Like [`test`](Self::test), but only for a request that has gone well.
+    /// Takes requests for as long as they are this lane's, and have gone well.
+    #[inline(never)]
+    pub fn collect_all(
+        &mut self,
+        mut request: Request,
+        mut rest: impl Iterator<Item = Request>,
+        mut each: impl FnMut(&Completion),
+    ) {
+        while self.collect(request, &mut each)
+            && let Some(next) = rest.next()
+        {
+            request = next;
+        }
+    }
+
     #[inline(always)]
-    pub fn collect(&mut self, request: Request, each: &mut impl FnMut(&Completion)) -> bool {
-        let Some(slot) = self.find(request) else { return false };
-        let Operation { stage, result, .. } = self[slot];
-        let well =
-            stage == Stage::Done && !result.is_truncated() && result.outcome != Outcome::Cancelled;
+    fn collect(&mut self, request: Request, each: &mut impl FnMut(&Completion)) -> bool {
+        let Some(operation) = self.table.get_mut(slot_of(request).0 as usize) else { return false };
+        // One that was released is vacated as soon as it is done.
+        let Operation { stage, result, .. } = *operation;
+        let well = operation.request == request
+            && stage == Stage::Done
+            && !result.is_truncated()
+            && result.outcome != Outcome::Cancelled;
         if well {
-            self.vacate(slot);
             each(&result);
+            operation.vacate(slot_of(request), &mut self.first_vacant);
         }
         well
     }
@@ -231,14 +295,7 @@ impl Operations {
 
     #[inline(always)]
     fn vacate(&mut self, slot: Slot) {
-        let operation = &mut self.table[slot.0 as usize];
-        operation.stage = Stage::Vacant;
-        operation.serial = operation.serial.wrapping_add(1);
-        operation.next_vacant = std::mem::replace(&mut self.first_vacant, slot.0);
-        if operation.buffer.get().contiguous().is_none() {
-            std::hint::cold_path();
-            operation.buffer = KeptBuffer::default();
-        }
+        self.table[slot.0 as usize].vacate(slot, &mut self.first_vacant);
     }
 }
 

@@ -141,7 +141,7 @@ impl<T> Queue<T> {
     pub fn find_covering(&mut self, exact: Pattern) -> Option<usize> {
         let look_up = move |queue: &mut Self| {
             let (index, entries) = queue.index(0);
-            let shapes = index.shapes();
+            let shapes = index.shapes() | 1;
             let present = (0..4).filter(|wildcards| shapes >> wildcards & 1 == 1);
             present.filter_map(|wildcards| index.oldest(0, exact.widened(wildcards), entries)).min()
         };
@@ -162,7 +162,7 @@ impl<T> Queue<T> {
         if let Some([index, ..]) = self.indexes.as_deref_mut()
             && is_exact
             && index.covered() == self.entries.len()
-            && index.shapes() == 1
+            && index.shapes() == 0
         {
             return index.oldest(0, key, &self.entries);
         }

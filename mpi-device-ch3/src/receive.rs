@@ -1,14 +1,14 @@
 //! The receiver's side: where a message and its receive meet.
 
 use mpi_adi::{Buffer, Claim, Completion, ContextId, Endpoint, Envelope, Pattern, Request, copy};
-use mpi_shm::Flow;
+use mpi_shm::{Flow, Receiver};
 
 use crate::Matcher;
 use crate::arrival::{Arrival, Body, Waiter, received};
-use crate::connection::{Assembly, Connections};
+use crate::connection::{Assembly, Connections, cost};
 use crate::lane::Protocol;
-use crate::operation::{Slot, Stage};
-use crate::packet::Packet;
+use crate::operation::{Operations, Slot, Stage};
+use crate::packet::{self, Packet};
 
 /// The peer of a receive from any source.
 pub const ANYBODY: Endpoint = Endpoint(u32::MAX);
@@ -57,7 +57,75 @@ pub unsafe fn take_short(
     )
 }
 
+/// Gives the eager messages at the front of `ring` to their receives, for as long as those are
+/// posted. Returns the credit that they took, and whether another frame follows.
+#[inline(never)]
+fn deliver_posted(
+    matcher: &mut Matcher<Slot, Arrival>,
+    operations: &mut Operations,
+    ring: &mut Receiver,
+) -> (usize, bool) {
+    let (mut credit, mut is_unexpected) = (0, false);
+    let is_other = ring.poll_kind(
+        packet::EAGER,
+        #[inline(always)]
+        |frame| {
+            let envelope = packet::envelope_of(&frame.header);
+            let Some(slot) = matcher.take_posted(Pattern::exactly(&envelope)) else {
+                is_unexpected = true;
+                return Flow::Left;
+            };
+            // SAFETY: a receive's buffer is writable until it is complete.
+            operations.finish_with(
+                slot,
+                #[inline(always)]
+                |into| unsafe { store(envelope, frame.payload, into) },
+            );
+            credit += cost(frame.payload.len());
+            if matcher.has_posted() { Flow::Taken } else { Flow::Last }
+        },
+    );
+    (credit, is_other || is_unexpected)
+}
+
 impl Protocol {
+    /// Handles a run of eager messages, which costs less than one at a time. Says whether a frame
+    /// is left for [`arrive`](Self::arrive).
+    #[inline(always)]
+    pub fn take_eager(&mut self, from: Endpoint, ring: &mut Receiver) -> bool {
+        if !self.matcher.has_posted() {
+            return self.keep_all(from, ring);
+        }
+        let (credit, more) = deliver_posted(&mut self.matcher, &mut self.operations, ring);
+        self.completed = credit > 0;
+        self.connections.release(from, credit);
+        more
+    }
+
+    #[inline(never)]
+    fn keep_all(&mut self, from: Endpoint, ring: &mut Receiver) -> bool {
+        let flow = if self.wants_one { Flow::Last } else { Flow::Taken };
+        ring.poll_kind(
+            packet::EAGER,
+            #[inline(always)]
+            |frame| {
+                let (envelope, data) =
+                    (packet::envelope_of(&frame.header), Buffer::of(frame.payload));
+                // SAFETY: it is a slice.
+                unsafe {
+                    self.keep_copy(
+                        from,
+                        Pattern::exactly(&envelope),
+                        envelope.note,
+                        data,
+                        Waiter::NONE,
+                    )
+                };
+                flow
+            },
+        )
+    }
+
     /// # Safety
     /// `into` must stay writable until the receive is complete.
     #[inline(always)]
@@ -70,7 +138,7 @@ impl Protocol {
         let (slot, receive) = self.start(Stage::Posted, into);
         receive.peer = from.unwrap_or(ANYBODY);
         receive.result.envelope.context = pattern.context();
-        let request = self.request(slot);
+        let request = receive.request;
         if !(self.matcher.has_unexpected() && self.receive_unexpected(slot, pattern)) {
             self.matcher.post(pattern, slot);
         }
@@ -154,10 +222,13 @@ impl Protocol {
         if let Some(send) = waiter.slot() {
             self.connections.tell(from, Packet::Matched { send });
         }
-        let receive = &mut self.operations[slot];
         // SAFETY: a receive's buffer is writable until it is complete.
-        receive.result = unsafe { store(envelope, payload, receive.buffer.get()) };
-        self.finish(slot);
+        self.operations.finish_with(
+            slot,
+            #[inline(always)]
+            |into| unsafe { store(envelope, payload, into) },
+        );
+        self.completed = true;
         self.connections.repay(from, payload.len());
     }
 

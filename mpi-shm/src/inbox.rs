@@ -67,6 +67,46 @@ impl Receiver {
         Some(taken)
     }
 
+    /// Shows waiting frames to `sink`, in order.
+    #[inline(always)]
+    pub fn poll(&mut self, mut sink: impl FnMut(Frame<'_>) -> Flow) {
+        for _ in 0..BATCH {
+            let flow = self.take(
+                #[inline(always)]
+                |frame| Some(sink(frame)).filter(|flow| *flow != Flow::Left),
+            );
+            if flow != Some(Flow::Taken) {
+                break;
+            }
+        }
+    }
+
+    /// Like [`poll`](Self::poll) but quicker, for as long as the frames are of one `kind` and not
+    /// in trays. Says whether it has stopped at another frame.
+    #[inline(always)]
+    pub fn poll_kind(&mut self, kind: u8, mut sink: impl FnMut(Frame<'_>) -> Flow) -> bool {
+        for _ in 0..BATCH {
+            let Some(frame) = self.consumer.peek() else { break };
+            if frame.header.kind != kind || kind == IN_TRAY {
+                return true;
+            }
+            let (len, flow) = (frame.payload.len(), sink(frame));
+            if flow != Flow::Left && self.consumer.advance(len) {
+                self.report();
+            }
+            if flow != Flow::Taken {
+                break;
+            }
+        }
+        false
+    }
+
+    /// The sender's index on the host.
+    #[inline(always)]
+    pub fn peer(&self) -> u16 {
+        self.peer
+    }
+
     /// Watches this ring alone, for about a nanosecond a look, and says whether a frame is there.
     /// `back` is the channel to the same peer: what went through it tells when it is worth looking.
     #[inline(always)]
@@ -133,23 +173,30 @@ impl Inbox {
     /// Shows waiting frames to `sink`, each sender's in order. Fails if a ring cannot be mapped.
     #[inline(always)]
     pub fn poll(&mut self, mut sink: impl FnMut(Frame<'_>) -> Flow) -> Result<()> {
+        self.each_private(|receiver| receiver.poll(&mut sink));
+        self.poll_shared(sink)
+    }
+
+    /// The first half of a [`poll`](Self::poll): shows each private ring that has a frame.
+    #[inline(always)]
+    pub fn each_private(&mut self, mut each: impl FnMut(&mut Receiver)) {
         for &peer in &self.busy {
-            let Some(receiver) = &mut self.private[usize::from(peer)] else { continue };
-            for _ in 0..BATCH {
-                let flow = receiver.take(
-                    #[inline(always)]
-                    |frame| Some(sink(frame)).filter(|flow| *flow != Flow::Left),
-                );
-                if flow != Some(Flow::Taken) {
-                    break;
-                }
+            if let Some(receiver) = &mut self.private[usize::from(peer)]
+                && receiver.has_frame()
+            {
+                each(receiver);
             }
         }
-        if self.shared.peek().is_some() { self.poll_shared(sink) } else { Ok(()) }
+    }
+
+    /// The second half: the frames of the senders that have no such ring.
+    #[inline(always)]
+    pub fn poll_shared(&mut self, sink: impl FnMut(Frame<'_>) -> Flow) -> Result<()> {
+        if self.shared.peek().is_some() { self.take_shared(sink) } else { Ok(()) }
     }
 
     #[inline(never)]
-    fn poll_shared(&mut self, mut sink: impl FnMut(Frame<'_>) -> Flow) -> Result<()> {
+    fn take_shared(&mut self, mut sink: impl FnMut(Frame<'_>) -> Flow) -> Result<()> {
         for _ in 0..4 * BATCH {
             let Some(frame) = self.shared.peek() else { break };
             let (len, peer, [offset, has_tray, _]) =

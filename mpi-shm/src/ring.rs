@@ -270,6 +270,12 @@ impl Producer {
         }
     }
 
+    /// Takes ownership of a slot so far ahead that it comes in time even from a distant reader.
+    #[inline(always)]
+    pub fn prepare_for_burst(&self) {
+        copy::prepare_to_write(std::ptr::from_ref(self.ring.slot(self.next.plus(15, 0))).cast());
+    }
+
     /// How many frames it has sent, modulo 256.
     pub fn sent(&self) -> u8 {
         self.next.slot as u8

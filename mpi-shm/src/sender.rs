@@ -21,10 +21,11 @@ pub const MOVED: u8 = 255;
 const BUSY: u32 = 16;
 /// Up to this length, a payload's lines are taken in advance. Beyond it, that costs more than
 /// streaming stores do where the reader is far, and gains nothing where it is near.
-const PREPARED: usize = 2 << 10;
-/// Below this length, lines that were taken in advance do as well as a tray. Where the reader is
-/// far, so do streaming stores.
+const PREPARED: usize = 1 << 10;
+/// Below this length, lines that were taken in advance do as well as a tray.
 const TRAY_FROM: usize = 512;
+/// Above this length, so do streaming stores where the reader is far.
+const FAR_TRAY: usize = 4 << 10;
 /// How many looks at a near ring take as long as one at a far ring.
 const FAR_LOOK: u32 = 48;
 
@@ -153,7 +154,7 @@ impl Sender {
     /// Whether [`try_hand_over`](Self::try_hand_over) is the quicker way for `len` bytes.
     #[inline(always)]
     pub fn prefers_tray(&self, len: usize) -> bool {
-        (TRAY_FROM..=TRAY).contains(&len) && !self.is_far()
+        (TRAY_FROM..=TRAY).contains(&len) && (len <= FAR_TRAY || !self.is_far())
     }
 
     /// Sends all of `data` in frames of `chunk` by way of a tray, if one is at hand. `header` makes
@@ -236,6 +237,8 @@ impl Sender {
         if self.pace.is_armed() {
             std::hint::cold_path();
             self.pace.sent(len, self.distance.trip());
+        } else {
+            self.producer.prepare_for_burst();
         }
     }
 

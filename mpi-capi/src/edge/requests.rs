@@ -44,12 +44,17 @@ pub fn builtin_index(handle: abi::Request) -> Option<u32> {
 impl Slot<Device> for abi::Request {
     #[inline(always)]
     fn view(&self) -> Result<View<'_, Device>> {
-        match builtin_index(*self).map(NonZeroU32::new) {
-            Some(Some(number)) => Ok(View::Transfer(mpi_adi::Request(number))),
-            Some(None) => Ok(View::Complete),
+        match self.view_plain() {
+            Some(view) => Ok(view),
             None if *self == abi::MPI_REQUEST_NULL => Ok(View::Null),
             None => Ok(lookup(&REQUESTS, *self, ErrorClass::Request)?.as_view()),
         }
+    }
+
+    #[inline(always)]
+    fn view_plain(&self) -> Option<View<'_, Device>> {
+        let number = NonZeroU32::new(builtin_index(*self)?);
+        Some(number.map_or(View::Complete, |number| View::Transfer(mpi_adi::Request(number))))
     }
 
     #[inline(always)]
@@ -57,6 +62,11 @@ impl Slot<Device> for abi::Request {
         if builtin_index(*self).is_none() {
             unpool(*self);
         }
+        self.clear_plain();
+    }
+
+    #[inline(always)]
+    fn clear_plain(&mut self) {
         *self = abi::MPI_REQUEST_NULL;
     }
 }

@@ -133,13 +133,13 @@ impl<D: Device, S: Slot<D>> RequestsMut<D> for [S] {
             each(index, slot.wait(device));
             // One wait usually completes many, which are cheaper to collect together.
             let start = index + 1;
-            let complete = |slot: &&S| matches!(slot.view(), Ok(View::Complete));
+            let complete = |slot: &&S| matches!(slot.view_plain(), Some(View::Complete));
             index = start + self[start..].iter().take_while(complete).count();
             (start..index).for_each(|index| each(index, Ok(Status::NO_MESSAGE)));
             let transfers = self[index..].iter().map_while(
                 #[inline(always)]
-                |slot| match slot.view() {
-                    Ok(View::Transfer(transfer)) => Some(transfer),
+                |slot| match slot.view_plain() {
+                    Some(View::Transfer(transfer)) => Some(transfer),
                     _ => None,
                 },
             );
@@ -151,7 +151,7 @@ impl<D: Device, S: Slot<D>> RequestsMut<D> for [S] {
                     index += 1;
                 },
             );
-            self[start..index].iter_mut().for_each(Slot::clear);
+            self[start..index].iter_mut().for_each(Slot::clear_plain);
         }
     }
 

@@ -12,6 +12,18 @@ pub trait Slot<D: Device> {
     /// Lets go of the request and becomes null.
     fn clear(&mut self);
 
+    /// Like [`view`](Self::view), but it may decline a request that takes work to find or to clear.
+    #[inline(always)]
+    fn view_plain(&self) -> Option<View<'_, D>> {
+        self.view().ok()
+    }
+
+    /// Like [`clear`](Self::clear), for a request that [`view_plain`](Self::view_plain) gives.
+    #[inline(always)]
+    fn clear_plain(&mut self) {
+        self.clear();
+    }
+
     /// `MPI_Wait`.
     #[inline(always)]
     fn wait(&mut self, device: &D) -> Ended {
