@@ -32,6 +32,7 @@ unsafe extern "C" {
         types: *const i32,
         new: &mut i32,
     ) -> i32;
+    safe fn PMPI_Type_create_resized(old: i32, lb: isize, extent: isize, new: &mut i32) -> i32;
     safe fn PMPI_Type_commit(datatype: &mut i32) -> i32;
     safe fn PMPI_Type_free(datatype: &mut i32) -> i32;
 }
@@ -227,12 +228,24 @@ impl<C: Copy + Into<i64> + From<i32>> Described<C> {
     #[inline(always)]
     pub unsafe fn new(argument: Address, count: C, datatype: i32) -> Option<Self> {
         // SAFETY: the crate's contract.
+        unsafe { Self::partitioned(argument, 1, count, datatype) }
+    }
+
+    /// The same for `partitions` times `count` items. The count is that of one partition.
+    #[inline(always)]
+    pub unsafe fn partitioned(
+        argument: Address,
+        partitions: i32,
+        count: C,
+        datatype: i32,
+    ) -> Option<Self> {
+        // SAFETY: the crate's contract.
         let (section, address) = unsafe { (Section::new(argument), start(argument)) };
         let mut made = Made(Vec::new());
-        if section.is_contiguous() || count.into() <= 0 {
+        if section.is_contiguous() || count.into() <= 0 || partitions <= 0 {
             return Some(Self { address, count, datatype, _made: made });
         }
-        let datatype = made.describe(section, count.into(), datatype)?;
+        let datatype = made.partition(section, partitions.into(), count.into(), datatype)?;
         Some(Self { address, count: 1.into(), datatype, _made: made })
     }
 }
@@ -247,12 +260,31 @@ impl Made {
         Some(datatype)
     }
 
-    /// The first `count` items of `item` in the section, as whole planes, then rows, then elements.
+    /// The first of the section's `partitions`, with the distance to the next as its extent. They
+    /// all have one shape only if each is so many whole slices along the last axis.
     #[cold]
-    fn describe(&mut self, section: Section, count: i64, item: i32) -> Option<i32> {
-        let (size, len) = (dense_size(item)?, section.head.element_len as i64);
-        let mut left =
-            count.checked_mul(size).filter(|bytes| *bytes <= section.elements().bytes() as i64)?;
+    fn partition(
+        &mut self,
+        section: Section,
+        partitions: i64,
+        count: i64,
+        item: i32,
+    ) -> Option<i32> {
+        let (size, room) = (dense_size(item)?, section.elements().bytes() as i64);
+        let bytes = count.checked_mul(size).filter(|bytes| *bytes <= room / partitions)?;
+        let mut first = self.describe(section, bytes, item, size)?;
+        if partitions > 1 {
+            let (slices, step) = section.axes().filter(|axis| axis.0 != 1).last()?;
+            let slice = room / slices as i64;
+            let extent = (bytes % slice == 0).then(|| (bytes / slice) as isize * step)?;
+            first = self.add(|new| PMPI_Type_create_resized(first, 0, extent, new))?;
+        }
+        (PMPI_Type_commit(&mut first) == MPI_SUCCESS).then_some(first)
+    }
+
+    /// The section's first `left` bytes in items of `size`, as whole planes, then rows, then elements.
+    fn describe(&mut self, section: Section, mut left: i64, item: i32, size: i64) -> Option<i32> {
+        let len = section.head.element_len as i64;
         let (item, size) = if len % size == 0 { (item, size) } else { (MPI_BYTE, 1) };
         // Each level is a type, its bytes, and the distance to the next of its kind.
         let mut levels = vec![(item, size, size)];
@@ -274,10 +306,9 @@ impl Made {
         }
         let (parts, ones) = (types.len() as i64, vec![1; types.len()]);
         // SAFETY: the three arrays have `parts` items.
-        let mut all = self.add(|new| unsafe {
+        self.add(|new| unsafe {
             PMPI_Type_create_struct_c(parts, ones.as_ptr(), places.as_ptr(), types.as_ptr(), new)
-        })?;
-        (PMPI_Type_commit(&mut all) == MPI_SUCCESS).then_some(all)
+        })
     }
 
     #[cold]
@@ -312,8 +343,8 @@ fn dense_size(datatype: i32) -> Option<i64> {
 pub fn refuse() -> i32 {
     static CODE: LazyLock<i32> = LazyLock::new(|| {
         let text =
-            c"an array section with gaps cannot be partitioned, and a nonblocking message in one \
-            needs a datatype without gaps and must fit: pass a contiguous array";
+            c"a nonblocking message in an array section with gaps needs a datatype without gaps, \
+            must fit, and can be partitioned only along the last dimension: pass a contiguous array";
         let mut code = MPI_ERR_BUFFER;
         // SAFETY: a variable and a terminated string.
         unsafe {

@@ -4,9 +4,9 @@ program main
   use, intrinsic :: iso_c_binding
   use mpi_f08
   implicit none
-  integer, asynchronous :: cube(5, 4, 3), flat(18), wanted(18), before(5, 4, 3)
+  integer, asynchronous :: cube(5, 4, 3), flat(18), wanted(18), before(5, 4, 3), line(36)
   integer :: i, n, rank, ranks, e
-  type(MPI_Request) :: request
+  type(MPI_Request) :: request, pair(2)
   type(MPI_Status) :: status
   type(MPI_Comm) :: comm
   type(c_ptr) :: detached
@@ -34,6 +34,21 @@ program main
     if (any(flat(:n) /= -wanted(:n)) .or. count(cube /= before) /= n) error stop 'receiving into a section'
   end do
 
+#ifndef OTHER_MODULES
+  ! Three planes go into the nine pairs of a vector that runs backwards.
+  cube = before
+  line = 0
+  call MPI_Psend_init(cube(5:1:-2, 2:3, :), 3, 6_MPI_COUNT_KIND, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, pair(1))
+  call MPI_Precv_init(line(36:1:-2), 9, 2_MPI_COUNT_KIND, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, pair(2))
+  call MPI_Startall(2, pair)
+  call MPI_Pready_range(1, 2, pair(1))
+  call MPI_Pready(0, pair(1))
+  call MPI_Waitall(2, pair, MPI_STATUSES_IGNORE)
+  if (any(line(36:1:-2) /= wanted) .or. any(line(::2) /= 0)) error stop 'partitions of a section'
+  call MPI_Request_free(pair(1))
+  call MPI_Request_free(pair(2))
+#endif
+
   cube = before
   call MPI_Allreduce(MPI_IN_PLACE, cube(2, :, ::2), 8, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD)
   before(2, :, ::2) = before(2, :, ::2) * ranks
@@ -45,6 +60,10 @@ program main
   if (n /= MPI_ERR_BUFFER) error stop 'a count past the section'
 
 #ifndef OTHER_MODULES
+  call MPI_Psend_init(cube(1:3, :, 1), 3, 4_MPI_COUNT_KIND, MPI_INTEGER, rank, 0, MPI_COMM_WORLD, MPI_INFO_NULL, request, e)
+  call MPI_Error_class(e, n)
+  if (n /= MPI_ERR_BUFFER) error stop 'partitions that cut columns'
+
   call MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0)
   call MPI_Buffer_detach(detached, n)
   if (.not. c_associated(detached, c_loc(MPI_BUFFER_AUTOMATIC))) error stop 'automatic buffer'

@@ -2102,12 +2102,17 @@ unsafe fn psend_init_f08ts(
     info: Address,
     request: Address,
 ) -> i32 {
-    let Some(buf) = sections::contiguous(buf) else { return sections::refuse() };
-    c(
+    let Some(buf) = sections::Described::partitioned(
         buf,
         value(partitions),
         value(count),
         value(datatype),
+    ) else { return sections::refuse() };
+    c(
+        buf.address,
+        value(partitions),
+        buf.count,
+        buf.datatype,
         value(dest),
         value(tag),
         value(comm),
@@ -2161,12 +2166,17 @@ unsafe fn precv_init_f08ts(
     info: Address,
     request: Address,
 ) -> i32 {
-    let Some(buf) = sections::contiguous(buf) else { return sections::refuse() };
-    c(
+    let Some(buf) = sections::Described::partitioned(
         buf,
         value(partitions),
         value(count),
         value(datatype),
+    ) else { return sections::refuse() };
+    c(
+        buf.address,
+        value(partitions),
+        buf.count,
+        buf.datatype,
         value(source),
         value(tag),
         value(comm),
@@ -2179,6 +2189,7 @@ export!(
     mpi_pready mpi_pready_f08_, PMPI_Pready : pmpi_pready_ pmpi_pready__ pmpi_pready
     pmpir_pready_f08_
 );
+#[inline(always)]
 unsafe fn pready(
     c: unsafe extern "C" fn(i32, i32) -> i32,
     partition: Address,

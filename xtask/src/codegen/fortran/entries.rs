@@ -234,6 +234,19 @@ impl Body {
                     quote!(#name.datatype),
                 ]);
             }
+            [_, (partitions, ..), ..] if partitions.name == "partitions" => {
+                self.before.push(quote! {
+                    let Some(#name) = sections::Described::partitioned(
+                        #name, value(partitions), value(count), value(datatype)
+                    ) else { return sections::refuse() };
+                });
+                self.arguments.extend([
+                    quote!(#name.address),
+                    quote!(value(partitions)),
+                    quote!(#name.count),
+                    quote!(#name.datatype),
+                ]);
+            }
             _ if binding.is_collective() => {
                 let writable = !c_type.is_const;
                 self.arguments.push(quote!(copies.address(#name, #writable)));
