@@ -275,6 +275,10 @@ pub trait Device: Sized + Send + Sync + 'static {
     /// Adds a task. Its first turn comes with the next progress.
     fn spawn(&self, task: Task<Self>);
 
+    /// Gives the tasks a turn without looking for messages, so that those that are over can go.
+    /// Waits are quicker without them, and an early look can slow a message down.
+    fn run_tasks(&self) {}
+
     /// From now on, a helper thread makes progress while no other thread does.
     fn need_helper(&self) -> Result<()>;
 

@@ -337,6 +337,12 @@ impl Device for Ch3 {
         self.peers.bell().ring();
     }
 
+    fn run_tasks(&self) {
+        if self.tasks.run(self) == Some(true) {
+            self.peers.bell().ring();
+        }
+    }
+
     fn need_helper(&self) -> Result<()> {
         self.helper.start(&self.this)
     }

@@ -49,6 +49,7 @@ pub fn any_tag(tag: c_int) -> Result<Option<Tag>> {
 }
 
 /// The number of a partition, or how many there are.
+#[inline(always)]
 pub fn partition(number: c_int) -> Result<u32> {
     u32::try_from(number).map_err(|_| error!(Arg, "{number} is negative"))
 }

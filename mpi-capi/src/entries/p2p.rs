@@ -2159,10 +2159,11 @@ unsafe extern "C" fn PMPI_Precv_init_c(
 weak_alias!(MPI_Pready);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Pready(partition: c_int, request: abi::Request) -> c_int {
-    edge::enter(
+    edge::enter_fast(
         "MPI_Pready",
-        Subject::Process,
-        &move || {
+        move || Subject::Process,
+        #[inline(always)]
+        move || {
             state::require_active()?;
             let partition = edge::partition(partition).argument("partition")?;
             chapter::pready(partition, request)

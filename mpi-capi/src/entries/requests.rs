@@ -308,10 +308,11 @@ unsafe extern "C" fn PMPI_Request_get_status_some(
 weak_alias!(MPI_Start);
 #[unsafe(no_mangle)]
 unsafe extern "C" fn PMPI_Start(request: *mut abi::Request) -> c_int {
-    edge::enter(
+    edge::enter_fast(
         "MPI_Start",
-        Subject::Process,
-        &move || {
+        move || Subject::Process,
+        #[inline(always)]
+        move || {
             state::require_active()?;
             let request = edge::in_out(request).argument("request")?;
             chapter::start(request)

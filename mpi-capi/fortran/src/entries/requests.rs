@@ -217,6 +217,7 @@ export!(
     self::start(request;) ierror, MPI_Start : mpi_start_ mpi_start__ mpi_start
     mpi_start_f08_, PMPI_Start : pmpi_start_ pmpi_start__ pmpi_start pmpir_start_f08_
 );
+#[inline(always)]
 unsafe fn start(c: unsafe extern "C" fn(Address) -> i32, request: Address) -> i32 {
     c(request)
 }

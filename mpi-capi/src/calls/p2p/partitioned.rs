@@ -4,7 +4,7 @@ use core::ffi::{c_int, c_void};
 
 use mpi_adi::{Buffer, Result, Tag, error};
 use mpi_core::p2p::{Destination, PartitionedReceive, PartitionedSend};
-use mpi_core::request::{Operation, Source};
+use mpi_core::request::{Operation, Slot as _, Source};
 
 use crate::abi;
 use crate::edge::{self, Committed};
@@ -45,22 +45,29 @@ pub unsafe fn precv_init(
 }
 
 /// Runs `action` on the request's operation, which must be the `T` that `maker` makes.
+///
+/// The request is not held: another thread can complete it, and so free it, only once the last
+/// `MPI_Pready` has released the operation's lock, which is that call's last use of it.
+#[inline(always)]
 fn with<T: Operation<Device>, R>(
     request: abi::Request,
     maker: &str,
     action: impl FnOnce(&T, &Device) -> Result<R>,
 ) -> Result<R> {
-    edge::with_shared_request(request, |view| {
-        let operation = view.downcast::<T>();
-        let operation =
-            operation.ok_or_else(|| error!(Request, "the request is not from {maker}"))?;
-        action(operation, state::process()?.device())
-            .map_err(|error| edge::raise_in(operation.context(), error))
-    })
+    let operation = request.view()?.downcast::<T>();
+    let operation = operation.ok_or_else(|| error!(Request, "the request is not from {maker}"))?;
+    let context = operation.context();
+    action(operation, state::process()?.device()).map_err(|error| edge::raise_in(context, error))
 }
 
+#[inline(always)]
 pub fn pready(partition: u32, request: abi::Request) -> Result<()> {
-    pready_range(partition, partition, request)
+    with(
+        request,
+        "MPI_Psend_init",
+        #[inline(always)]
+        |send: &PartitionedSend, device| send.ready(device, partition..=partition),
+    )
 }
 
 pub fn pready_range(low: u32, high: u32, request: abi::Request) -> Result<()> {

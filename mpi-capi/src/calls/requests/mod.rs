@@ -62,6 +62,7 @@ fn report_if_ended(
     ended.map_or(Ok(()), |ended| report(status, ended))
 }
 
+#[inline(always)]
 pub fn start(request: &mut abi::Request) -> Result<()> {
     let (view, device) = (request.view()?, device()?);
     view.start(device).map_err(|error| match view {
