@@ -187,14 +187,27 @@ pub fn close_world<E>(raise: impl FnOnce(Error) -> E) -> Result<Result<(), E>> {
     if world().is_none() || is_finalized() {
         return Err(inactive());
     }
-    let left =
-        if *ending == Ending::WithWorld { leave(&mut ending).map_err(raise) } else { Ok(()) };
+    let left = if *ending == Ending::WithWorld {
+        leave(&mut ending).map_err(raise)
+    } else {
+        detach_buffers(process()?);
+        Ok(())
+    };
     for object in COMMS.iter().filter(|object| object.session().is_none()) {
         drop(COMMS.remove(Ref::handle(&object)));
     }
     FINALIZED.store(true, Release);
     USERS.fetch_sub(1, Release);
     Ok(left)
+}
+
+/// The program may reuse these after `MPI_Finalize`. A rank that stays in its job passes no barrier
+/// there, so it does not know yet that their messages have been received.
+fn detach_buffers(process: &Process) {
+    for comm in COMMS.iter().filter(|comm| comm.session().is_none()) {
+        comm.send_buffer().close(process.device());
+    }
+    process.send_buffer().close(process.device());
 }
 
 /// Starts the rank if need be. Each success needs one [`close_session`].
