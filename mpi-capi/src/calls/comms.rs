@@ -43,8 +43,7 @@ pub fn comm_compare(comm1: &CommObject, comm2: &CommObject) -> Result<Likeness> 
 }
 
 pub fn comm_group(comm: &Comm) -> Result<GroupObject> {
-    comm.require_processes()?;
-    Ok(GroupObject { group: comm.group().clone(), session: comm.session().cloned() })
+    comm.require_processes().map(|()| GroupObject::of(comm))
 }
 
 pub fn comm_test_inter(comm: &CommObject) -> Result<bool> {

@@ -52,8 +52,7 @@ pub fn group(handle: abi::Group) -> Result<&'static GroupObject> {
     }
 }
 
-pub fn new_group(group: impl Into<GroupObject>) -> Result<abi::Group> {
-    let group = group.into();
+pub fn new_group(group: GroupObject) -> Result<abi::Group> {
     if group.is_empty() { Ok(abi::MPI_GROUP_EMPTY) } else { insert(&GROUPS, group) }
 }
 

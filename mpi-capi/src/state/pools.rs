@@ -42,9 +42,10 @@ pub struct GroupObject {
     pub session: Option<Session>,
 }
 
-impl From<Group> for GroupObject {
-    fn from(group: Group) -> Self {
-        Self { group, session: None }
+impl GroupObject {
+    /// The local group of `comm`.
+    pub fn of(comm: &Comm) -> Self {
+        Self { group: comm.group().clone(), session: comm.session().cloned() }
     }
 }
 

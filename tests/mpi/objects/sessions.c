@@ -36,6 +36,34 @@ static void use_session(void) {
     CHECK(session == MPI_SESSION_NULL);
 }
 
+// A communicator shows which session it belongs to by the kinds of memory that it lists.
+static void the_group_of_a_file_keeps_its_session(void) {
+    static const char key[] = "mpi_memory_alloc_kinds";
+    MPI_Info info;
+    MPI_Session session;
+    MPI_Group group;
+    MPI_Comm comm;
+    MPI_File file;
+    char kinds[100];
+    int length = sizeof kinds, found;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, key, "mpi:alloc_mem");
+    MPI_Session_init(info, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "first", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    CHECK_EQ(MPI_File_open(comm, "file", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file),
+             MPI_SUCCESS);
+    MPI_Info_free(&info), MPI_Group_free(&group), MPI_Comm_free(&comm);
+
+    MPI_File_get_group(file, &group);
+    MPI_Comm_create_from_group(group, "second", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    MPI_Comm_get_info(comm, &info);
+    MPI_Info_get_string(info, key, &length, kinds, &found);
+    CHECK_STR(kinds, "mpi,system,mpi:alloc_mem");
+    MPI_Info_free(&info), MPI_Group_free(&group), MPI_Comm_free(&comm), MPI_File_close(&file);
+    MPI_Session_finalize(&session);
+}
+
 int main(void) {
     MPI_Info info;
     MPI_Session session;
@@ -46,6 +74,7 @@ int main(void) {
 
     use_session();
     use_session();
+    the_group_of_a_file_keeps_its_session();
     int initialized;
     MPI_Initialized(&initialized);
     CHECK(!initialized);

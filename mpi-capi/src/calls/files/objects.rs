@@ -6,12 +6,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use mpi_adi::{ErrorClass, Result, error};
-use mpi_core::{Group, Info};
+use mpi_core::Info;
 use mpi_io::{Mode, agree};
 
 use crate::abi;
 use crate::edge::{self, Argument, Slot, Subject};
-use crate::state::{CommObject, DEFAULT_FILE_HANDLER, FILES, File, FileObject, HandlerSlot};
+use crate::state::{
+    CommObject, DEFAULT_FILE_HANDLER, FILES, File, FileObject, GroupObject, HandlerSlot,
+};
 
 pub fn file(handle: abi::File) -> Result<&'static FileObject> {
     edge::lookup(&FILES, handle, ErrorClass::File)
@@ -96,8 +98,8 @@ pub fn file_get_size(file: &File) -> Result<u64> {
     file.size()
 }
 
-pub fn file_get_group(file: &File) -> Result<Group> {
-    Ok(file.comm().group().clone())
+pub fn file_get_group(file: &File) -> Result<GroupObject> {
+    Ok(GroupObject::of(file.comm()))
 }
 
 pub fn file_get_amode(file: &File) -> Result<c_int> {

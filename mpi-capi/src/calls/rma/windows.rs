@@ -116,7 +116,7 @@ pub fn win_free(handle: &mut abi::Win) -> Result<()> {
 }
 
 pub fn win_get_group(win: &WinObject) -> Result<GroupObject> {
-    Ok(GroupObject { group: win.comm().group().clone(), session: win.comm().session().cloned() })
+    Ok(GroupObject::of(win.comm()))
 }
 
 pub fn win_set_info(win: &WinObject, info: Info) -> Result<()> {
