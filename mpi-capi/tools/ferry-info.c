@@ -48,6 +48,15 @@ static void print_transports(void) {
             printf(" %s", each->ifa_name);
     freeifaddrs(interfaces);
     putchar('\n');
+
+    heading("");
+    printf("ib:");
+    glob_t devices;
+    glob("/sys/class/infiniband/*", 0, NULL, &devices);
+    for (size_t i = 0; i < devices.gl_pathc; i++)
+        printf(" %s", strrchr(devices.gl_pathv[i], '/') + 1);
+    puts(devices.gl_pathc ? "" : " no device");
+    globfree(&devices);
 }
 
 // Each file that matches lists the CPUs of one part, starting with the lowest. A part is counted
