@@ -58,9 +58,7 @@ extern "C" fn describe(owner: Owner, description: &mut Description) -> bool {
     let Some(comm) = comm(owner).filter(|comm| !comm.is_threaded()) else { return false };
     let remote = if comm.is_inter() { comm.peers().clone() } else { Group::EMPTY };
     let groups = [comm.group(), &remote];
-    let members = || {
-        groups.iter().flat_map(|group| (0..group.size()).map(|rank| group.endpoint(Rank(rank)).0))
-    };
+    let members = || groups.iter().flat_map(|group| group.endpoints()).map(|member| member.0);
     description.rank = comm.rank().0;
     description.leader = members().min().unwrap_or(0);
     description.members = comm.size() + remote.size();

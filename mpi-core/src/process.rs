@@ -1,7 +1,7 @@
 //! One rank, from its start to its end.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::thread::{self, Thread};
 
 use mpi_adi::{Bootstrap, Device, Rank, Result, Settings};
@@ -45,7 +45,7 @@ pub(crate) struct Runtime<D> {
     pub ledger: Arc<mpi_coll::Ledger>,
     pub send_buffer: crate::p2p::SendBuffer,
     /// How many partitioned sends it has made.
-    pub partitioned_sends: std::sync::atomic::AtomicU32,
+    pub partitioned_sends: AtomicU32,
     /// Counts the blocks of contexts that this rank has issued.
     pub issued: AtomicU64,
     pub memory_kinds: String,

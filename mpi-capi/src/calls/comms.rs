@@ -24,10 +24,6 @@ pub fn colour(color: c_int) -> Result<Option<u32>> {
     }
 }
 
-pub fn setup_tag(tag: c_int) -> Result<Tag> {
-    u32::try_from(tag).map(Tag).map_err(|_| error!(Tag, "{tag} is negative"))
-}
-
 #[inline(always)]
 pub fn comm_rank(comm: &CommObject) -> Result<Rank> {
     Ok(comm.rank())
@@ -181,7 +177,7 @@ pub fn intercomm_create(
 ) -> Result<Comm> {
     local_comm.connect(local_leader, || {
         let bridge = Comm::clone(edge::comm(peer_comm).argument("peer_comm")?);
-        Ok((bridge, remote_leader, setup_tag(tag).argument("tag")?))
+        Ok((bridge, remote_leader, edge::tag(tag).argument("tag")?))
     })
 }
 

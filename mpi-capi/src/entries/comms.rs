@@ -227,7 +227,7 @@ unsafe extern "C" fn PMPI_Comm_create_group(
         &move || {
             let comm = edge::comm(comm).argument("comm")?;
             let group = edge::group(group).argument("group")?;
-            let tag = calls::comms::setup_tag(tag).argument("tag")?;
+            let tag = edge::tag(tag).argument("tag")?;
             let newcomm = edge::result(newcomm).argument("newcomm")?;
             newcomm.store(abi::MPI_COMM_NULL);
             let newcomm_value = chapter::comm_create_group(comm, group, tag)?;

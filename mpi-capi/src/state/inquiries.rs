@@ -3,8 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
-use mpi_adi::without_signals;
-use mpi_adi::{Result, Setting, Settings};
+use mpi_adi::{Result, Setting, Settings, without_signals};
 use mpi_handles::locked;
 use mpi_pmi::{Inquiries, View};
 

@@ -1,6 +1,7 @@
 //! Everything that the library keeps for the whole process.
 
 mod attributes;
+mod call_site;
 mod checkpoints;
 mod checks;
 mod console;
@@ -26,6 +27,7 @@ mod view;
 mod windows;
 
 pub use attributes::*;
+pub use call_site::call_site;
 pub use checkpoints::may_be_saved;
 pub use checks::{is_checked, veil_if_checked};
 pub use datatypes::*;
@@ -40,7 +42,7 @@ pub use requests::*;
 pub use reserve::require_memory;
 pub use stalls::expect_strangers;
 pub use threadcomms::*;
-pub use view::{call_site, note_probe};
+pub use view::note_probe;
 pub use windows::*;
 
 pub type Device = device::Chosen;

@@ -7,7 +7,6 @@ use mpi_handles::locked;
 
 /// A name, a description and the declarations, for each layer that has settings.
 pub const GROUPS: &[(&str, &str, &[Declaration])] = &[
-    // Keep one group to a line.
     ("device", "Messages and shared memory", mpi_device_ch3::SETTINGS),
     ("tcp", "The TCP transport", mpi_device_ch3::TCP_SETTINGS),
     ("ib", "The InfiniBand transport", mpi_adi::infiniband::SETTINGS),

@@ -145,7 +145,7 @@ impl Comparison {
 impl<D: Device> Comm<D> {
     /// `None` where some member may be of a job that is not checked.
     fn comparison(&self, collective: &Collective, declared: Declared<'_>) -> Option<Comparison> {
-        let is_ours = self.group().endpoints().all(|member| member.0 < self.device().job_size());
+        let is_ours = !self.group().endpoints().any(|member| self.0.runtime.is_foreign(member));
         let (me, size) = (self.rank().index(), self.size() as usize);
         (is_ours && !self.is_inter()).then(|| Comparison::new(collective, declared, me, size))
     }
