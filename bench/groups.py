@@ -17,6 +17,7 @@ class Group:
     busy: bool = False  # another process computes meanwhile
 
 
+NEVER_YIELD = ("mpich", "mvapich")  # on shared cores they take a hundred times longer
 HEADLINE = {
     "latency": Group(1.4, "pingpong:1 pingpong:32 pingpong:512 ssend:1 bsend:32 ring:1 ring:512"),
     "rate": Group(2.2, "stream:1 stream:32 stream:512"),
@@ -51,7 +52,7 @@ HEADLINE = {
         "barrier:0 allreduce:1 allreduce:131072 bcast:131072 alltoall:128 ring:512",
         ranks=8,
         mode="crowded",
-        without=("mpich", "mvapich"),  # they never yield, and take a hundred times longer
+        without=NEVER_YIELD,
     ),
     "tcp": Group(
         1.5, "pingpong:1 stream:1 pingpong:131072 ring:1024", mode="tcp", without=("ompi-ucx",)
@@ -76,7 +77,7 @@ FURTHER = {
     # Only Open MPI and Intel MPI have settings for spawning here.
     "spawn": Group(0, "spawn:1", ranks=1, mode="spawn", without=("mpich", "mvapich", "ompi-ucx")),
     **{
-        f"ranks-{ranks}": Group(0, CROWD, ranks, "crowded", without=("mpich", "mvapich"))
+        f"ranks-{ranks}": Group(0, CROWD, ranks, "crowded", without=NEVER_YIELD)
         for ranks in (3, 5, 16, 64)
     },
     "beside-busy": Group(0, "pingpong:1 pingpong:131072 allreduce:1 ring:512", busy=True),

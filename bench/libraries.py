@@ -9,7 +9,7 @@ from pathlib import Path
 
 CACHE = Path(os.environ.get("MPI_PEERS", Path.home() / ".cache/mpi-peers"))
 LOOPBACK_ONLY = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-JOB_SECONDS = 90
+JOB_SECONDS = 150
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,11 @@ PEERS = [
 ]
 
 
+def conda_install(prefix: Path, *packages: str) -> None:
+    create = ["micromamba", "create", "-qy", "-c", "conda-forge", "-p", str(prefix)]
+    subprocess.run([*create, *packages], check=True)
+
+
 def install(peer: Library) -> None:
     if (peer.prefix / "bin" / peer.compiler).exists():
         return
@@ -93,8 +98,7 @@ def install(peer: Library) -> None:
         subprocess.run(["apt-get", "-qq", "update"], check=True)
         subprocess.run(["apt-get", "-qq", "install", "-y", "iproute2", package], check=True)
     elif registry == "conda":
-        create = ["micromamba", "create", "-qy", "-c", "conda-forge", "-p", str(peer.prefix)]
-        subprocess.run([*create, package], check=True)
+        conda_install(peer.prefix, package)
     else:
         subprocess.run([sys.executable, "-m", "venv", peer.prefix], check=True)
         subprocess.run([peer.prefix / "bin/pip", "-q", "install", package], check=True)
@@ -104,13 +108,15 @@ def ferry(prefix: Path, compiler: str = "mpicc") -> Library:
     return Library("ferry", prefix.resolve(), {"tcp": "FERRY_TRANSPORTS=tcp"}, compiler=compiler)
 
 
-def by_usual_name(library: Library, folder: Path) -> list[str]:
-    """A prefix for a prebuilt program that asks for libmpi.so.12, which some call otherwise."""
+def by_usual_name(library: Library, folder: Path, *search: Path) -> list[str]:
+    """A prefix for a prebuilt program that asks for MPICH by name, and has these libraries."""
     names, file = folder / f"{library.name}-names", library.prefix / library.file
     if not names.exists():
         names.mkdir()
-        (names / "libmpi.so.12").symlink_to(file)
-    return ["env", f"LD_LIBRARY_PATH={names}:{library.prefix}/lib"]
+        for name in ("libmpi.so.12", "libmpich.so.12"):
+            (names / name).symlink_to(file)
+    path = ":".join(map(str, [names, library.prefix / "lib", *search]))
+    return ["env", f"LD_LIBRARY_PATH={path}"]
 
 
 def output_of(library: Library, mode: str, job: list[str], folder: Path) -> str:
@@ -121,15 +127,15 @@ def output_of(library: Library, mode: str, job: list[str], folder: Path) -> str:
         env={**library.environment(mode), "LC_ALL": "C"},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
         text=True,
         start_new_session=True,
     ) as process:
         try:
-            out, err = process.communicate(timeout=JOB_SECONDS)
+            out, _ = process.communicate(timeout=JOB_SECONDS)
         except subprocess.TimeoutExpired:
             os.killpg(process.pid, signal.SIGTERM)
-            out, err = process.communicate()
+            out, _ = process.communicate()
     if process.returncode:
-        print(f"{library.name} failed ({process.returncode}): {err[-300:]}", file=sys.stderr)
+        print(f"{library.name} failed ({process.returncode}): {out[-600:]}", file=sys.stderr)
     return "" if process.returncode else out

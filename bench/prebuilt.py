@@ -1,9 +1,10 @@
 """Runs binaries that were built for MPICH on each library that has its ABI, like with like."""
 
+import argparse
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +23,15 @@ class Job:
     command: list[str | Path]
     read: Callable[[str, float], dict[str, float]]
     ranks: int = 2
-    mode: str = "shm"
+    search: Sequence[Path] = ()  # for its other libraries
+    fortran: bool = False
+
+
+def add_arguments(parser: argparse.ArgumentParser, rounds: int) -> None:
+    parser.add_argument("prefix", type=Path)
+    parser.add_argument("--peers", nargs="+", choices=MPICH_ABI, default=list(MPICH_ABI))
+    parser.add_argument("--rounds", type=int, default=rounds)
+    parser.add_argument("--json", type=Path, help="also write the medians here")
 
 
 def prepare(prefix: Path, peers: list[str], folder: Path) -> list[Library]:
@@ -41,14 +50,21 @@ def run(library: Library, job: Job, folder: Path) -> Run:
     file, witnessed = library.prefix / library.file, folder / "witnessed"
     witnessed.write_text("")
     # A preloaded library comes before a binary's own search path.
-    choice = [*by_usual_name(library, folder), f"LD_PRELOAD={folder}/witness.so:{file}"]
+    preload = f"LD_PRELOAD={folder}/witness.so:{file}"
+    if job.fortran:
+        preload += f":{file.with_name(file.name.replace('.so', 'fort.so'))}"
+    command = library.job(
+        job.ranks, *by_usual_name(library, folder, *job.search), preload, *job.command
+    )
     start = time.monotonic()
-    out = output_of(library, job.mode, library.job(job.ranks, *choice, *job.command), folder)
+    out = output_of(library, "shm" if job.ranks == 2 else "crowded", command, folder)
     rows = job.read(out, time.monotonic() - start)
     ranks = [line.split(maxsplit=2) for line in witnessed.read_text().splitlines()]
-    if not rows or [file.samefile(used) for *_, used in ranks] != [True] * job.ranks:
-        sys.exit(f"{library.name} gave no right result of its own: {job.command}\n{ranks}\n{out}")
-    hops = (float(ranks[0][0]), float(ranks[0][1]))
+    if not rows or len(ranks) < job.ranks or not all(file.samefile(used) for *_, used in ranks):
+        sys.exit(
+            f"{library.name} gave no right result of its own: {job.command}\n{ranks}\n{out[-600:]}"
+        )
+    hops = (float(ranks[-1][0]), float(ranks[-1][1]))
     return {row: Sample(seconds, hops) for row, seconds in rows.items()}
 
 

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from libraries import CACHE, install
-from prebuilt import MPICH_ABI, Job, in_turn, prepare
+from prebuilt import MPICH_ABI, Job, add_arguments, in_turn, prepare
 from results import Rows, mean, print_heading, print_rows
 
 OSU = CACHE / "mvapich/libexec/osu-micro-benchmarks/mpi"
@@ -66,12 +66,9 @@ def jobs(name: str, smallest: int, largest: int) -> list[Job]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prefix", type=Path)
+    add_arguments(parser, rounds=5)
     parser.add_argument("--benchmarks", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
     parser.add_argument("--bytes", nargs=2, type=int, default=[0, 1 << 26], metavar=("FROM", "TO"))
-    parser.add_argument("--peers", nargs="+", choices=MPICH_ABI, default=list(MPICH_ABI))
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--json", type=Path, help="also write the medians here")
     args = parser.parse_args()
     if not jobs("PingPong", *args.bytes):
         parser.error("--bytes holds no power of two up to 64 MiB")
