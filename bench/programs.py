@@ -25,7 +25,7 @@ SCALAPACK = APPS / f"scalapack/root/usr/lib/{os.uname().machine}-linux-gnu"
 CONDA = {"h5py": "h5py=3.16.0=mpi_mpich*", "petsc": "petsc4py=3.25.6 petsc=3.25.6=real*"}
 # The first word is the package, and the rest are for its function below.
 PROGRAMS = {
-    "h5py-large": "h5py 1024 3",
+    "h5py-large": "h5py 1024 1",
     "h5py-small": "h5py 64 80",
     "petsc-cg": "petsc 12 400 -pc_type jacobi",
     "petsc-gamg": "petsc 16 25 -pc_type gamg",

@@ -1,13 +1,18 @@
 #!/usr/bin/env python3
-"""Rewrite the tables and plots of docs/performance.md from the output of `--json`."""
+"""Rewrite the tables and plots of docs/performance.md from the output of `--json`.
+
+A part for which no file is given stays as it is.
+"""
 
 import argparse
 import json
 import math
 import re
+from operator import attrgetter
 from pathlib import Path
 
 from groups import GROUPS, HEADLINE
+from growth import HEADINGS, Growth, cells
 from results import Rows, geometric_mean, mean, readable, speedup
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
@@ -18,8 +23,9 @@ PEERS = {
     "mvapich": "MVAPICH",
     "intel": "Intel MPI",
 }
+BESIDE_BEST = ["Cores", "Ferry", "Best peer", "Which", "Speed-up"]
 FAR_HOP = 250e-9
-Results = dict[str, Rows]  # by group, benchmark or program
+Results = dict[str, Rows]  # by group or benchmark
 
 
 def speedups(rows: Rows) -> list[float]:
@@ -36,7 +42,7 @@ def figure(ratio: float) -> str:
 
 def table(*lines: list[str]) -> str:
     ruled = [lines[0], ["---"] * len(lines[0]), *lines[1:]]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in ruled)
+    return "\n".join(f"| {' | '.join(line)} |" for line in ruled).replace(" us |", " µs |")
 
 
 def group_table(results: Results) -> str:
@@ -49,15 +55,25 @@ def group_table(results: Results) -> str:
     return f"{headline} **{overall:.1f}**.\n\n{table(['Group', 'Speed-up', 'Target'], *lines)}"
 
 
+def beside_best(row: str, medians: dict[str, float]) -> list[str]:
+    best = min(medians.keys() & PEERS.keys(), key=medians.__getitem__)
+    times = [readable(medians[name]) for name in ("ferry", best)]
+    return [f"`{row}`", cores(medians), *times, PEERS[best], figure(speedup(medians))]
+
+
 def row_table(results: Results) -> str:
-    lines = [["Group", "Row", "Cores", "Ferry", "Best peer", "Which", "Speed-up"]]
-    for title, rows in results.items():
-        for row, medians in rows.items():
-            best = min(medians.keys() & PEERS.keys(), key=medians.__getitem__)
-            times = [readable(medians[name]).replace("us", "µs") for name in ("ferry", best)]
-            ratio = figure(speedup(medians))
-            lines.append([title, f"`{row}`", cores(medians), *times, PEERS[best], ratio])
-    return table(*lines)
+    lines = [[title, *beside_best(*row)] for title, rows in results.items() for row in rows.items()]
+    return table(["Group", "Row", *BESIDE_BEST], *lines)
+
+
+def program_table(rows: Rows) -> str:
+    lines = [beside_best(*row) for row in rows.items()]
+    headline = f"The geometric mean is **{mean(rows):.2f}**."
+    return f"{headline}\n\n{table(['Program:ranks', *BESIDE_BEST], *lines)}"
+
+
+def growth_table(results: dict[str, Growth]) -> str:
+    return table(HEADINGS, *(cells(*row) for row in results.items()))
 
 
 def sweep_table(results: Results) -> str:
@@ -96,26 +112,33 @@ def plot(results: Results) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("compared", type=Path, nargs="+", help="from compare.py")
-    parser.add_argument("--swept", type=Path, required=True, help="from sweep.py")
-    args = parser.parse_args()
-    compared: Results = {}
-    for file in args.compared:
-        compared |= json.loads(file.read_text())
-    swept: Results = json.loads(args.swept.read_text())
-    page = (DOCS / "performance.md").read_text()
+    parser.add_argument("compared", type=Path, nargs="*", help="from compare.py")
+    for option, script in (
+        ("--swept", "sweep"),
+        ("--programs", "programs"),
+        ("--growth", "growth"),
+    ):
+        parser.add_argument(option, type=Path, nargs="+", default=[], help=f"from {script}.py")
+    compared, swept, programs, growth = (
+        {key: value for file in files for key, value in json.loads(file.read_text()).items()}
+        for files in attrgetter("compared", "swept", "programs", "growth")(parser.parse_args())
+    )
     parts = {
-        "groups": group_table(compared),
-        "rows": row_table(compared),
-        "sweep": sweep_table(swept),
+        "groups": compared and group_table(compared),
+        "rows": compared and row_table(compared),
+        "sweep": swept and sweep_table(swept),
+        "programs": programs and program_table(programs),
+        "growth": growth and growth_table(growth),
     }
+    page = (DOCS / "performance.md").read_text()
     for name, text in parts.items():
-        page = re.sub(
-            rf"(<!-- {name} -->\n).*?(<!-- end -->)", rf"\1{text}\n\2", page, flags=re.DOTALL
-        )
+        if text:
+            between = rf"(<!-- {name} -->\n).*?(<!-- end -->)"
+            page = re.sub(between, rf"\1{text}\n\2", page, flags=re.DOTALL)
     (DOCS / "performance.md").write_text(page)
-    (DOCS / "speed-ups.svg").write_text(plot(compared))
-    (DOCS / "speed-ups-by-size.svg").write_text(plot(swept))
+    for file, results in (("speed-ups.svg", compared), ("speed-ups-by-size.svg", swept)):
+        if results:
+            (DOCS / file).write_text(plot(results))
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ static const workload *find(const char *name) {
     const workload *tables[] = {p2p_workloads,    datatype_workloads,        collective_workloads,
                                 rma_workloads,    object_workloads,          io_workloads,
                                 thread_workloads, more_collective_workloads, request_workloads,
-                                spawn_workloads,  fortran_workloads};
+                                spawn_workloads,  fortran_workloads,         memory_workloads};
     for (size_t t = 0; t < sizeof tables / sizeof *tables; t++)
         for (const workload *w = tables[t]; w && w->name; w++)
             if (!strcmp(w->name, name))

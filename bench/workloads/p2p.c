@@ -78,6 +78,18 @@ static void ring(long n) {
     free(out), free(in);
 }
 
+/* Every rank sends to every other, one at a time, so that only the library's memory grows. */
+static void exchange(long n) {
+    double *out = ramp(n, rank), *in = ramp(n, -1);
+    TIMED for (int shift = 1; shift < ranks; shift++) {
+        int from = (rank + ranks - shift) % ranks;
+        MPI_Sendrecv(out, n, MPI_DOUBLE, (rank + shift) % ranks, 0, in, n, MPI_DOUBLE, from, 0,
+                     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        REQUIRE(in[0] == from && in[n - 1] == from + n - 1);
+    }
+    free(out), free(in);
+}
+
 /* n one-double messages with distinct tags, received in the opposite order. */
 static void deep_queue(long n, int receives_first) {
     double *data = ramp(n, rank ? -1 : 0);
@@ -107,5 +119,6 @@ static void posted(long n) { deep_queue(n, 1); }
 static void unexpected(long n) { deep_queue(n, 0); }
 
 const workload p2p_workloads[] = {
-    {"pingpong", pingpong}, {"ssend", ssend},   {"bsend", bsend},           {"stream", stream},
-    {"ring", ring},         {"posted", posted}, {"unexpected", unexpected}, {0}};
+    {"pingpong", pingpong},     {"ssend", ssend},       {"bsend", bsend},
+    {"stream", stream},         {"ring", ring},         {"posted", posted},
+    {"unexpected", unexpected}, {"exchange", exchange}, {0}};
