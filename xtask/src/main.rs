@@ -3,6 +3,7 @@
 mod bench;
 mod bindings;
 mod codegen;
+mod consumers;
 mod demo;
 mod dist;
 mod fuzz;
@@ -40,6 +41,7 @@ const TASKS: &[Task] = &[
     ("codegen", "\n    write the entry points from the function table", |_| codegen::run()),
     ("headers", "DIR\n    write the C headers into DIR", codegen::headers_task),
     ("fuzz", "[TARGET...] [--seconds N] [--replay FILE]\n    run the fuzz targets", fuzz::run),
+    ("consumers", "\n    run each crate's example alone, from a git URL", consumers::task),
     ("help", "\n    list these tasks", help),
 ];
 
