@@ -47,7 +47,7 @@ PROBLEMS = {
 LEFT_OUT = "-e test_spawn -e test_dynproc -e test_util_pool -e test_ulfm -x *testGetFortranInfo"
 UNABLE = {
     "intel": "petsc",  # it lacks MPIX_Isend_enqueue
-    "mpich": "petsc-mumps|mpi4py",  # wrong results in MUMPS, and in allocated windows
+    "mpich": "petsc-mumps|mpi4py",  # MUMPS fails its check, as allocated windows do
     "mvapich": "mpi4py",  # it hangs in testDistgraphcomm
 }
 Program = tuple[list[str | Path], str]  # a command, and a pattern for its report of success
