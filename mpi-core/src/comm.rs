@@ -25,6 +25,9 @@ pub(crate) struct CommState<D: Device> {
     /// The group that ranks in calls refer to.
     pub peers: Group,
     pub rank: Rank,
+    /// The size of `peers` if addressing them takes only arithmetic, and else zero.
+    pub plain_peers: u32,
+    pub spread: Option<Box<crate::p2p::Spread<D>>>,
     pub handle: AtomicU32,
     /// The local group of an intercommunicator.
     pub local: Option<Group>,
@@ -80,8 +83,10 @@ impl<D: Device> Comm<D> {
             device: runtime.device.clone(),
             runtime: runtime.clone(),
             context: AtomicU64::new(lease.context().0),
+            plain_peers: if peers.is_one_run() { peers.size() } else { 0 },
             peers,
             rank,
+            spread: None,
             handle: AtomicU32::new(0),
             local,
             team: Default::default(),
@@ -194,7 +199,8 @@ impl<D: Device> Comm<D> {
         groups.max(Likeness::Congruent)
     }
 
-    /// The context of its point-to-point messages, the same on all members of both groups.
+    /// The context of its point-to-point messages, the same on all members of both groups. If it
+    /// is [spread](Self::spread_by_peer), they have this number on several lanes.
     #[inline(always)]
     pub fn context(&self) -> ContextId {
         ContextId(self.0.context.load(Relaxed))
@@ -225,10 +231,12 @@ impl<D: Device> Comm<D> {
     #[inline]
     fn drop_unreceived(&self) -> usize {
         let (device, mut dropped) = (self.device(), 0);
-        while let Some((claim, _)) = device.claim(Pattern::new(self.context(), None, None)) {
-            // SAFETY: the buffer has no bytes.
-            device.release(unsafe { device.start_receive_claimed(claim, Buffer::EMPTY) });
-            dropped += 1;
+        for context in self.contexts() {
+            while let Some((claim, _)) = device.claim(Pattern::new(context, None, None)) {
+                // SAFETY: the buffer has no bytes.
+                device.release(unsafe { device.start_receive_claimed(claim, Buffer::EMPTY) });
+                dropped += 1;
+            }
         }
         dropped
     }

@@ -133,6 +133,11 @@ pub(crate) struct Stock {
 }
 
 impl Stock {
+    /// How many lanes its members may use.
+    pub fn lanes(&self) -> usize {
+        self.next.lanes.into()
+    }
+
     /// The next lease, on the next lane.
     #[inline]
     pub fn take(&mut self) -> Option<Lease> {

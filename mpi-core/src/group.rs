@@ -153,10 +153,16 @@ impl Group {
         }
     }
 
-    /// The same, if that takes only arithmetic.
+    /// Whether it is one arithmetic progression.
     #[inline(always)]
-    pub(crate) fn computed_endpoint(&self, rank: Rank) -> Option<Endpoint> {
-        self.irregular.is_none().then(|| self.run.at(rank.0))
+    pub(crate) fn is_one_run(&self) -> bool {
+        self.irregular.is_none()
+    }
+
+    /// [`endpoint`](Self::endpoint), in a group that is known to be one run.
+    #[inline(always)]
+    pub(crate) fn computed_endpoint(&self, rank: Rank) -> Endpoint {
+        self.run.at(rank.0)
     }
 
     /// The rank of `endpoint`, if it is a member.

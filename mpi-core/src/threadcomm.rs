@@ -71,16 +71,4 @@ impl<D: Device> Comm<D> {
             Ok(())
         }
     }
-
-    /// The endpoint of a destination, which must be a rank of [`peers`](Self::peers), and the
-    /// point-to-point context in which it receives.
-    #[inline(always)]
-    pub fn address(&self, peer: Rank) -> (Endpoint, ContextId) {
-        if let Some(endpoint) = self.0.peers.computed_endpoint(peer) {
-            return (endpoint, self.context());
-        }
-        std::hint::cold_path();
-        let inbox = self.0.inboxes.as_ref().map(|inboxes| inboxes[peer.index()]);
-        (self.endpoint(peer), inbox.unwrap_or(self.context()))
-    }
 }

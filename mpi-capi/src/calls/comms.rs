@@ -86,13 +86,16 @@ pub fn comm_idup_with_info(
     newcomm: Slot<abi::Comm>,
 ) -> Result<Request<state::Device>> {
     let (copy, request) = comm.start_dup()?;
-    duplicate(comm, hinted(copy, &info), newcomm).map(|()| request)
+    // Agreeing to spread it would make the call wait.
+    copy.set_hints(&info);
+    duplicate(comm, copy, newcomm).map(|()| request)
 }
 
-/// A new communicator, given its hints.
+/// A new communicator, given its hints. Collective.
 pub fn hinted(comm: Comm, info: &Info) -> Comm {
     comm.set_hints(info);
-    comm
+    // A wildcard receive on a communicator that is spread would go unchecked.
+    comm.spread_by_peer(info.flag("mpi_assert_no_any_source") == Some(true) && !state::is_checked())
 }
 
 pub fn comm_create(comm: &CommObject, group: &GroupObject) -> Result<Option<Comm>> {

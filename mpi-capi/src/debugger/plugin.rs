@@ -184,10 +184,9 @@ unsafe extern "C" fn mqs_setup_operation_iterator(process: Process, class: c_int
         UNEXPECTED_MESSAGES => Queue::Unexpected,
         _ => return NO_INFORMATION,
     };
-    let entries = snapshot
-        .queues
-        .iter()
-        .filter(|entry| entry.queue == queue && entry.pattern.context() == comm.context);
+    let entries = snapshot.queues.iter().filter(|entry| {
+        entry.queue == queue && entry.pattern.context().number() == comm.context.number()
+    });
     *operations =
         entries.map(|entry| snapshot.operation(comm, entry)).collect::<Vec<_>>().into_iter();
     OK

@@ -64,7 +64,7 @@ pub fn raise_in(context: ContextId, error: Error) -> Error {
     if let Some(win) = WINDOWS.iter().find(|win| win.comm().context() == context) {
         return raise_on(Subject::Win(Opaque::from_pooled(Ref::handle(&win))), error);
     }
-    match COMMS.iter().find(|comm| comm.context() == context) {
+    match COMMS.iter().find(|comm| comm.context().number() == context.number()) {
         Some(comm) => raise_on(Subject::Comm(Opaque::from_pooled(Ref::handle(&comm))), error),
         None => raise_on(Subject::Freed(context), error),
     }

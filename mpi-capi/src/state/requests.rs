@@ -34,5 +34,9 @@ pub fn retire(context: ContextId, handler: Handler) {
 }
 
 pub fn retired(context: ContextId) -> Option<Handler> {
-    RETIRED.lock().iter().find(|entry| entry.0 == context).map(|entry| entry.1.clone())
+    RETIRED
+        .lock()
+        .iter()
+        .find(|entry| entry.0.number() == context.number())
+        .map(|entry| entry.1.clone())
 }

@@ -43,7 +43,7 @@ fn item(queue: Queue, comm: &Comm, peer: Option<Endpoint>, tag: Option<Tag>) -> 
 /// The view of a rank in which no thread waits.
 pub(super) fn of_queues(device: &Device) -> View {
     // Other contexts carry the library's own messages, which the call's name explains better.
-    let comms: HashMap<_, _> = COMMS.iter().map(|comm| (comm.context(), comm)).collect();
+    let comms: HashMap<_, _> = COMMS.iter().map(|comm| (comm.context().number(), comm)).collect();
     let (mut entries, mut totals) = (Vec::new(), [0u64; 3]);
     device.inspect_queues(|entry| {
         let queue = match entry.queue {
@@ -51,14 +51,14 @@ pub(super) fn of_queues(device: &Device) -> View {
             ch3::Queue::Sends => Queue::Sends,
             ch3::Queue::Unexpected => Queue::Unexpected,
         };
-        if comms.contains_key(&entry.pattern.context()) {
+        if comms.contains_key(&entry.pattern.context().number()) {
             totals[queue as usize] += 1;
             entries.extend((totals[queue as usize] <= SHOWN).then_some((queue, entry)));
         }
     });
     let items = entries.into_iter().map(|(queue, entry): (_, ch3::Waiting)| {
         let pattern: Pattern = entry.pattern;
-        let plain = item(queue, &comms[&pattern.context()], entry.peer, pattern.tag());
+        let plain = item(queue, &comms[&pattern.context().number()], entry.peer, pattern.tag());
         let unbuffered = queue == Queue::Sends && mpi_core::p2p::is_unbuffered(entry.note);
         Item { bytes: entry.bytes as u64, unbuffered, ..plain }
     });

@@ -1,6 +1,6 @@
 //! Turns a call's rank and tag into what the device needs.
 
-use mpi_adi::{Device, Endpoint, Envelope, Pattern, Rank, Result, Tag, error};
+use mpi_adi::{ContextId, Device, Endpoint, Envelope, Pattern, Rank, Result, Tag, error};
 
 use crate::Comm;
 use crate::request::Source;
@@ -36,13 +36,37 @@ pub(super) struct Route {
 pub(super) struct Origin {
     pub from: Option<Endpoint>,
     pub pattern: Pattern,
+    /// Whether its communicator is spread over the lanes.
+    pub is_spread: bool,
 }
 
 impl<D: Device> Comm<D> {
     /// Whether `rank` is a peer that takes only arithmetic to address.
     #[inline(always)]
     pub fn is_plain_peer(&self, rank: Rank) -> bool {
-        rank.0 < self.peers().size() && self.peers().computed_endpoint(rank).is_some()
+        rank.0 < self.0.plain_peers
+    }
+
+    /// The endpoint of a destination, which must be a rank of [`peers`](Self::peers), and the
+    /// point-to-point context in which it receives.
+    #[inline(always)]
+    pub fn address(&self, peer: Rank) -> (Endpoint, ContextId) {
+        if self.is_plain_peer(peer) {
+            return (self.peers().computed_endpoint(peer), self.context());
+        }
+        std::hint::cold_path();
+        let inbox = self.0.inboxes.as_ref().map(|inboxes| inboxes[peer.index()]);
+        (self.endpoint(peer), inbox.unwrap_or_else(|| self.context_with(peer)))
+    }
+
+    /// The context of a request for a send: the communicator's own, on the lane to watch.
+    pub(super) fn context_to(&self, to: Destination) -> ContextId {
+        if let Destination::Rank(rank) = to { self.context_with(rank) } else { self.context() }
+    }
+
+    #[inline(always)]
+    fn check_peer(&self, rank: Rank) -> Result<()> {
+        if self.is_plain_peer(rank) { Ok(()) } else { self.peers().check(rank) }
     }
 
     /// `None` for `MPI_PROC_NULL`.
@@ -53,7 +77,7 @@ impl<D: Device> Comm<D> {
             std::hint::cold_path();
             return Ok(None);
         };
-        self.peers().check(rank)?;
+        self.check_peer(rank)?;
         let (to, context) = self.address(rank);
         Ok(Some(Route { to, envelope: Envelope::new(context, self.rank(), tag) }))
     }
@@ -62,15 +86,22 @@ impl<D: Device> Comm<D> {
     #[inline(always)]
     pub(super) fn origin(&self, from: Source, tag: Option<Tag>) -> Result<Option<Origin>> {
         tag.map_or(Ok(()), check)?;
-        let (from, rank) = match from {
-            Source::Rank(rank) => (Some(self.peer(rank)?), Some(rank)),
-            Source::Any => (None, None),
+        let is_spread = || self.0.spread.is_some();
+        let (from, rank, context, is_spread) = match from {
+            Source::Rank(rank) if self.is_plain_peer(rank) => {
+                (Some(self.peers().computed_endpoint(rank)), Some(rank), self.context(), false)
+            }
+            Source::Rank(rank) => {
+                std::hint::cold_path();
+                (Some(self.peer(rank)?), Some(rank), self.context_with(rank), is_spread())
+            }
+            Source::Any => (None, None, self.context(), is_spread()),
             Source::Null => {
                 std::hint::cold_path();
                 return Ok(None);
             }
         };
-        Ok(Some(Origin { from, pattern: Pattern::new(self.context(), rank, tag) }))
+        Ok(Some(Origin { from, pattern: Pattern::new(context, rank, tag), is_spread }))
     }
 }
 

@@ -153,7 +153,7 @@ impl<D: Device> Comm<D> {
         let source = pattern.source().map_or("any rank".into(), |rank| format!("rank {rank}"));
         let tag = pattern.tag().map_or("any tag".into(), |tag| format!("tag {tag}"));
         // SAFETY: the caller's promise.
-        let receive = unsafe { receive::start(self.device(), origin, into.buffer) };
+        let receive = unsafe { receive::start(self, origin, into.buffer) };
         watch_receive(self.device(), receive, into, format!("a receive from {source} with {tag}"))
     }
 

@@ -33,7 +33,7 @@ impl<D: Device> Comm<D> {
             if let Some(Route { to, envelope }) = route {
                 send = device.start_send(to, envelope, data, Mode::Standard);
             }
-            let ended = receive::receive(device, origin, into);
+            let ended = receive::receive(self, origin, into);
             if let Some(send) = send {
                 device.wait(send);
             }
@@ -50,7 +50,7 @@ impl<D: Device> Comm<D> {
         // SAFETY: the caller's promise.
         unsafe {
             let mut send = self.start_replaced(route, data, origin)?;
-            let ended = receive::receive(device, origin, data);
+            let ended = receive::receive(self, origin, data);
             send.wait(device).and(ended)
         }
     }
@@ -70,7 +70,7 @@ impl<D: Device> Comm<D> {
         // SAFETY: the caller's promise.
         unsafe {
             let send = self.start_routed(route, data, SendMode::Standard)?;
-            Ok(self.join(send, receive::start(self.device(), origin, into)))
+            Ok(self.join(send, receive::start(self, origin, into)))
         }
     }
 
@@ -88,7 +88,7 @@ impl<D: Device> Comm<D> {
         // SAFETY: the caller's promise.
         unsafe {
             let send = self.start_replaced(route, data, origin)?;
-            Ok(self.join(send, receive::start(self.device(), origin, data)))
+            Ok(self.join(send, receive::start(self, origin, data)))
         }
     }
 
@@ -121,7 +121,11 @@ impl<D: Device> Comm<D> {
     pub(super) fn join(&self, send: Request<D>, receive: Request<D>) -> Request<D> {
         match send {
             Request::Complete => receive,
-            _ => Request::new(Exchange { context: self.context(), send, receive }),
+            _ => {
+                let lane = receive.as_view().lane(self.device()).lane();
+                let context = self.contexts().find(|context| context.lane() == lane);
+                Request::new(Exchange { context: context.unwrap_or(self.context()), send, receive })
+            }
         }
     }
 }

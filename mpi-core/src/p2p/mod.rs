@@ -7,12 +7,14 @@
 mod address;
 mod buffered;
 mod checked;
+mod deferred;
 mod exchange;
 mod partitioned;
 mod probe;
 mod receive;
 mod send;
 mod slices;
+mod spread;
 
 pub use address::{Destination, MAX_TAG};
 pub use buffered::SendBuffer;
@@ -22,3 +24,4 @@ pub use partitioned::{PartitionedReceive, PartitionedSend};
 pub use probe::Message;
 pub use send::SendMode;
 pub use slices::Transfer;
+pub(crate) use spread::Spread;

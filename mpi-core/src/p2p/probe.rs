@@ -35,7 +35,7 @@ impl<D: Device> Comm<D> {
     /// `MPI_Iprobe`.
     pub fn try_probe(&self, from: impl Into<Source>, tag: Option<Tag>) -> Result<Option<Status>> {
         Ok(match self.origin(from.into(), tag)? {
-            Some(origin) => self.look_for(origin.pattern, D::probe).map(describe),
+            Some(origin) => self.look_for(origin, D::probe).map(describe),
             None => Some(Status::NO_MESSAGE),
         })
     }
@@ -53,22 +53,33 @@ impl<D: Device> Comm<D> {
         tag: Option<Tag>,
     ) -> Result<Option<(Message, Status)>> {
         let origin = self.origin(from.into(), tag)?;
-        Ok(origin
-            .map_or(Some(NOTHING), |origin| self.look_for(origin.pattern, D::claim).map(claimed)))
+        Ok(origin.map_or(Some(NOTHING), |origin| self.look_for(origin, D::claim).map(claimed)))
+    }
+
+    #[inline(always)]
+    fn look<T>(&self, origin: Origin, find: impl Fn(&D, Pattern) -> Option<T>) -> Option<T> {
+        if self.must_defer(origin) {
+            return self.look_past_deferred(origin, find);
+        }
+        find(self.device(), origin.pattern)
     }
 
     fn wait_for<T>(&self, origin: Origin, find: impl Fn(&D, Pattern) -> Option<T>) -> T {
-        let (device, Origin { from, pattern }) = (self.device(), origin);
-        find(device, pattern).unwrap_or_else(|| {
-            device.expect(from, pattern.context());
-            device.wait_until(pattern.context(), || find(device, pattern))
+        let (device, context) = (self.device(), origin.pattern.context());
+        self.look(origin, &find).unwrap_or_else(|| {
+            device.expect(origin.from, context);
+            device.wait_until(context, || self.look(origin, &find))
         })
     }
 
-    fn look_for<T>(&self, pattern: Pattern, find: impl Fn(&D, Pattern) -> Option<T>) -> Option<T> {
-        find(self.device(), pattern).or_else(|| {
-            self.device().progress(pattern.context());
-            find(self.device(), pattern)
+    fn look_for<T>(&self, origin: Origin, find: impl Fn(&D, Pattern) -> Option<T>) -> Option<T> {
+        self.look(origin, &find).or_else(|| {
+            if origin.is_spread && origin.from.is_none() {
+                self.contexts().for_each(|context| _ = self.device().progress(context));
+            } else {
+                self.device().progress(origin.pattern.context());
+            }
+            self.look(origin, &find)
         })
     }
 }

@@ -14,7 +14,7 @@ impl<D: Device> Comm<D> {
     #[inline(always)]
     pub unsafe fn receive_raw(&self, into: Buffer<'_>, from: Source, tag: Option<Tag>) -> Ended {
         // SAFETY: the caller's promise.
-        unsafe { receive(self.device(), self.origin(from, tag)?, into) }
+        unsafe { receive(self, self.origin(from, tag)?, into) }
     }
 
     /// `MPI_Irecv`.
@@ -29,7 +29,7 @@ impl<D: Device> Comm<D> {
         tag: Option<Tag>,
     ) -> Result<Request<D>> {
         // SAFETY: the caller's promise.
-        Ok(unsafe { start(self.device(), self.origin(from, tag)?, into) })
+        Ok(unsafe { start(self, self.origin(from, tag)?, into) })
     }
 
     /// `MPI_Recv_init`.
@@ -44,10 +44,11 @@ impl<D: Device> Comm<D> {
     ) -> Result<Request<D>> {
         // Holding the communicator keeps its messages if the program frees it first.
         let (origin, kept, comm) = (self.origin(from, tag)?, into.keep(), self.clone());
+        let context = origin.map_or(self.context(), |origin| origin.pattern.context());
         // SAFETY: the caller's promise.
-        let start = move |_: &D| Ok(unsafe { start(comm.device(), origin, kept.get()) });
+        let start = move |_: &D| Ok(unsafe { start(&comm, origin, kept.get()) });
         // SAFETY: as above.
-        Ok(unsafe { Request::repeating_on((self.device(), self.context()), into, start) })
+        Ok(unsafe { Request::repeating_on((self.device(), context), into, start) })
     }
 }
 
@@ -55,25 +56,30 @@ impl<D: Device> Comm<D> {
 /// See [the module](super).
 #[inline(always)]
 pub(super) unsafe fn receive<D: Device>(
-    device: &D,
+    comm: &Comm<D>,
     origin: Option<Origin>,
     into: Buffer<'_>,
 ) -> Ended {
-    let Some(Origin { from, pattern }) = origin else { return Ok(Status::NO_MESSAGE) };
+    let Some(origin) = origin else { return Ok(Status::NO_MESSAGE) };
     // SAFETY: the caller's promise.
     unsafe {
-        if into.contiguous().is_none() {
-            return receive_with_gaps(device, Origin { from, pattern }, into);
+        if into.contiguous().is_none() || comm.must_defer(origin) {
+            return receive_slowly(comm, origin, into);
         }
-        Status::of_transfer(device.receive(from, pattern, into))
+        Status::of_transfer(comm.device().receive(origin.from, origin.pattern, into))
     }
 }
 
 /// Also refuses a message that ends inside an element, which its sender cannot have meant.
 #[inline(never)]
-unsafe fn receive_with_gaps<D: Device>(device: &D, origin: Origin, into: Buffer<'_>) -> Ended {
+unsafe fn receive_slowly<D: Device>(comm: &Comm<D>, origin: Origin, into: Buffer<'_>) -> Ended {
     // SAFETY: the caller's promise.
-    let status = Status::of_transfer(unsafe { device.receive(origin.from, origin.pattern, into) })?;
+    let status = unsafe {
+        match comm.must_defer(origin) {
+            true => comm.defer(origin, into).wait(comm.device()),
+            false => Status::of_transfer(comm.device().receive(origin.from, origin.pattern, into)),
+        }
+    }?;
     let whole = require_whole_elements(into, status.bytes);
     whole.map(|()| status).map_err(|error| Failure::new(error, origin.pattern.context(), status))
 }
@@ -93,11 +99,16 @@ pub(super) fn require_whole_elements(into: Buffer<'_>, bytes: usize) -> Result<(
 /// See [the module](super).
 #[inline(always)]
 pub(super) unsafe fn start<D: Device>(
-    device: &D,
+    comm: &Comm<D>,
     origin: Option<Origin>,
     into: Buffer<'_>,
 ) -> Request<D> {
-    let Some(Origin { from, pattern }) = origin else { return Request::Complete };
+    let Some(origin) = origin else { return Request::Complete };
     // SAFETY: the caller's promise.
-    Request::Transfer(unsafe { device.start_receive(from, pattern, into) })
+    unsafe {
+        if comm.must_defer(origin) {
+            return comm.defer(origin, into);
+        }
+        Request::Transfer(comm.device().start_receive(origin.from, origin.pattern, into))
+    }
 }

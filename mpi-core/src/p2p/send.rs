@@ -82,7 +82,7 @@ impl<D: Device> Comm<D> {
         // SAFETY: the caller's promise.
         let start = move |_: &D| unsafe { comm.start_routed(route, kept.get(), mode) };
         // SAFETY: as above.
-        Ok(unsafe { Request::repeating_on((self.device(), self.context()), data, start) })
+        Ok(unsafe { Request::repeating_on((self.device(), self.context_to(to)), data, start) })
     }
 
     /// # Safety

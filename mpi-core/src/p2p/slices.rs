@@ -134,11 +134,10 @@ impl<D: Device, T> Transfer<'_, D, T> {
 
 impl<D: Device, T> Drop for Transfer<'_, D, T> {
     fn drop(&mut self) {
-        if let Request::Transfer(transfer) = self.request {
-            if self.is_receive {
-                self.device.cancel(transfer);
-            }
-            self.device.wait(transfer);
+        // Nobody is left to hear how it ends.
+        if self.is_receive && !matches!(self.request, Request::Null) {
+            _ = self.cancel();
         }
+        _ = self.request.wait(self.device);
     }
 }

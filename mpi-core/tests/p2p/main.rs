@@ -2,6 +2,7 @@
 
 mod messages;
 mod requests;
+mod spread;
 
 use mpi_adi::Result;
 use mpi_core::ThreadJob;

@@ -57,13 +57,15 @@ impl<D: Device> Comm<D> {
         tag: Tag,
     ) -> Result<Request<D>> {
         let partition_size = partition_size(into, partitions)?;
-        let pairing = match self.origin(from, Some(tag))? {
+        let origin = self.origin(from, Some(tag))?;
+        let context = origin.map_or(self.context(), |origin| origin.pattern.context());
+        let pairing = match origin {
             None => Pairing::Nobody,
             Some(origin) if origin.from.is_none() => {
                 return Err(error!(Rank, "a partitioned receive cannot take MPI_ANY_SOURCE"));
             }
             Some(origin) => {
-                let context = self.context_for(Channel::Partitioned);
+                let context = context.offset(Channel::Partitioned as u64);
                 let pattern = Pattern::new(context, origin.pattern.source(), Some(tag));
                 let (from, mut terms) = (origin.from, vec![Terms::default()]);
                 let room = Buffer::of_mut(&mut terms);
@@ -83,7 +85,7 @@ impl<D: Device> Comm<D> {
             is_active: false,
             is_attended: false,
         }));
-        let this = PartitionedReceive { context: self.context(), receiver };
+        let this = PartitionedReceive { context, receiver };
         this.spawn_task(self.device());
         Ok(Request::new(this))
     }

@@ -82,7 +82,7 @@ impl<D: Device> Comm<D> {
             sends: Vec::new(),
             heralds: vec![Cell::new(0); if data.len() > SHORT { partitions as usize } else { 0 }],
         }));
-        Ok(Request::new(PartitionedSend { context: self.context(), sender }))
+        Ok(Request::new(PartitionedSend { context: self.context_to(to), sender }))
     }
 }
 
