@@ -132,6 +132,9 @@ unsafe fn avx2<const STREAM: bool>(from: *const u8, to: *mut u8, len: usize) {
         _mm_sfence, _mm256_loadu_si256, _mm256_store_si256, _mm256_stream_si256,
     };
 
+    /// From this length both halves go at once, so that one flows while the other meets a new page.
+    const IN_HALVES: usize = 8 << 10;
+
     // SAFETY: `len > 32`, every access lies within it, and the loop's stores are aligned.
     unsafe {
         if len <= 64 {
@@ -141,18 +144,29 @@ unsafe fn avx2<const STREAM: bool>(from: *const u8, to: *mut u8, len: usize) {
         if done != 0 {
             ptr::copy_nonoverlapping(from, to, 64);
         }
-        while done + 64 <= len {
-            let mut low = _mm256_loadu_si256(from.add(done).cast());
-            let mut high = _mm256_loadu_si256(from.add(done + 32).cast());
+        let line = |at: usize| {
+            let mut low = _mm256_loadu_si256(from.add(at).cast());
+            let mut high = _mm256_loadu_si256(from.add(at + 32).cast());
             // Keeps the compiler from turning the loop back into a call to `memcpy`.
             asm!("/* {0} {1} */", inout(ymm_reg) low, inout(ymm_reg) high, options(pure, nomem, nostack, preserves_flags));
             if STREAM {
-                _mm256_stream_si256(to.add(done).cast(), low);
-                _mm256_stream_si256(to.add(done + 32).cast(), high);
+                _mm256_stream_si256(to.add(at).cast(), low);
+                _mm256_stream_si256(to.add(at + 32).cast(), high);
             } else {
-                _mm256_store_si256(to.add(done).cast(), low);
-                _mm256_store_si256(to.add(done + 32).cast(), high);
+                _mm256_store_si256(to.add(at).cast(), low);
+                _mm256_store_si256(to.add(at + 32).cast(), high);
             }
+        };
+        if len >= IN_HALVES {
+            let half = (len - done) / 128 * 64;
+            for at in (done..done + half).step_by(64) {
+                line(at);
+                line(at + half);
+            }
+            done += 2 * half;
+        }
+        while done + 64 <= len {
+            line(done);
             done += 64;
         }
         // The tail stays out of the lines above, where it would undo their streaming.
@@ -183,10 +197,11 @@ mod tests {
 
     #[test]
     fn every_length_and_alignment_copies_exactly_its_bytes() {
-        let source: Vec<u8> = (0..400).map(|i| (i % 251 + 1) as u8).collect();
+        let source: Vec<u8> = (0..8500).map(|i| (i % 251 + 1) as u8).collect();
         for copy in [super::cached, super::streaming] {
-            for (len, start) in (0..300).flat_map(|len| (0..64).map(move |start| (len, start))) {
-                let (mut got, mut wanted) = ([0; 400], [0; 400]);
+            let lengths = (0..300).chain(8180..8330);
+            for (len, start) in lengths.flat_map(|len| (0..64).map(move |start| (len, start))) {
+                let (mut got, mut wanted) = ([0; 8500], [0; 8500]);
                 wanted[start..start + len].copy_from_slice(&source[3..3 + len]);
                 // SAFETY: both ranges are in bounds.
                 unsafe { copy(source[3..].as_ptr(), got[start..].as_mut_ptr(), len) };

@@ -32,7 +32,7 @@ impl Temper {
     fn untimed_yields(self) -> u32 {
         match self {
             Self::Crowded => 2,
-            Self::Thrifty => 1,
+            Self::Thrifty => 3,
             Self::Eager | Self::Background => 0,
         }
     }

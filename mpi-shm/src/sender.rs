@@ -9,7 +9,7 @@ use mpi_adi::{Buffer, Distance, Header, copy};
 
 use crate::bell::Bell;
 use crate::file::Mapping;
-use crate::layout::{HostMemory, MAX_PAYLOAD};
+use crate::layout::{HostMemory, MAX_PAYLOAD, WARM_PART};
 use crate::pace::{self, Pace};
 use crate::ring::{Consumer, INLINE, Producer, Reservation, SHORT, Signature};
 use crate::tray::{IN_TRAY, Rack, TRAY, Ticket, Trays};
@@ -55,8 +55,9 @@ enum Route {
     StaysShared,
     Private {
         mapping: Arc<Mapping>,
-        /// The long frames to go before the ring counts as one that will be used whole.
-        until_populated: u32,
+        /// The short and the long frames to stage before their part of the ring counts as one that
+        /// will be used whole.
+        until_populated: [u32; 2],
     },
 }
 
@@ -125,8 +126,8 @@ impl Sender {
         let Some(room) = self.producer.reserve(len).or_else(|| self.reserve_slowly(len)) else {
             return false;
         };
-        if len > SHORT {
-            self.count_long_frame();
+        if len > INLINE {
+            self.count_staged_frame(len > SHORT);
         }
         let stream = len > PREPARED && self.distance.is_far();
         // SAFETY: the caller's promise, and `out` has `len` bytes.
@@ -266,11 +267,13 @@ impl Sender {
     }
 
     #[inline(always)]
-    fn count_long_frame(&mut self) {
-        if let Route::Private { mapping, until_populated: left @ 1.. } = &mut self.route {
+    fn count_staged_frame(&mut self, is_long: bool) {
+        if let Route::Private { mapping, until_populated } = &mut self.route
+            && let left @ 1.. = &mut until_populated[usize::from(is_long)]
+        {
             *left -= 1;
             if *left == 0 {
-                mapping.populate();
+                mapping.populate(if is_long { usize::MAX } else { WARM_PART });
             }
         }
     }
@@ -304,7 +307,7 @@ impl Sender {
                 Some(self.rack.get(self.lane, self.peer)).filter(|trays| trays.add_own(&mapping));
             header.words = [offset, self.trays.is_some().into(), 0];
             (self.producer, self.route) =
-                (Producer::new(ring), Route::Private { mapping, until_populated: BUSY });
+                (Producer::new(ring), Route::Private { mapping, until_populated: [BUSY; 2] });
         }
         self.publish(room, header, 0, |_| {});
     }

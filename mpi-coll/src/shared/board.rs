@@ -14,7 +14,7 @@ use crate::call::{Call, Patience};
 use crate::memory::Run;
 
 /// The least that a step carries of data that takes several.
-const LEAST_PIECE: usize = 16 << 10;
+pub const LEAST_PIECE: usize = 16 << 10;
 /// The shortest copy for which streaming stores repay their fence.
 const STREAM_FROM: usize = 4 << 10;
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 use mpi_adi::Device;
 
 use super::area::Area;
-use super::board::Board;
+use super::board::{Board, LEAST_PIECE};
 use super::moves::block_for;
 use super::steps::Readers;
 use crate::memory::Run;
@@ -36,7 +36,7 @@ impl Brief {
         let (mine, into) = (plain.send.cast_mut(), plain.receive);
         let blocks = if matches!(kind, Kind::Alltoall | Kind::Scatter) { area.size - 1 } else { 1 };
         let fits = kind.is_plain()
-            && len <= area.brief_block
+            && len <= if kind == Kind::Bcast { LEAST_PIECE } else { area.brief_block }
             && !area.is_traded(kind, len)
             && (plain.root as usize) < area.size
             && Area::suits(plain.operator)
@@ -63,6 +63,7 @@ impl Brief {
                     mine.after(to).copy_to(room.block(block_for(to, me), mine.len));
                 }
             }
+            Kind::Bcast => area.put(None, room, mine.into(), 0),
             _ => mine.copy_to(room),
         }
         area.post(signature, Readers::of(kind, me == root), device);
