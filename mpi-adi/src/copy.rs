@@ -133,6 +133,7 @@ unsafe fn avx2<const STREAM: bool>(from: *const u8, to: *mut u8, len: usize) {
     };
 
     /// From this length both halves go at once, so that one flows while the other meets a new page.
+    /// Streaming stores lose by that.
     const IN_HALVES: usize = 8 << 10;
 
     // SAFETY: `len > 32`, every access lies within it, and the loop's stores are aligned.
@@ -157,7 +158,7 @@ unsafe fn avx2<const STREAM: bool>(from: *const u8, to: *mut u8, len: usize) {
                 _mm256_store_si256(to.add(at + 32).cast(), high);
             }
         };
-        if len >= IN_HALVES {
+        if len >= IN_HALVES && !STREAM {
             let half = (len - done) / 128 * 64;
             for at in (done..done + half).step_by(64) {
                 line(at);

@@ -22,8 +22,8 @@ const PATIENCE: Setting<usize> = Setting::new(
 const WARM_UP: Setting<usize> = Setting::new(
     "FERRY_COLLECTIVE_WARM_UP",
     "64",
-    "Collectives on a communicator before it gets shared memory and levels. Each 8 KiB of data \
-     counts as one more call. All ranks need the same value.",
+    "Collectives on a communicator before it gets shared memory and levels. A call counts once \
+     for every 16 ranks, up to 8 times, and once more for each 8 KiB of data. All ranks need the same value.",
 );
 const AREAS: Setting<usize> = Setting::new(
     "FERRY_COLLECTIVE_AREAS",

@@ -4,7 +4,7 @@ use mpi_adi::{Device, Rank};
 use rustc_hash::FxHashMap;
 
 use crate::circle::{Circle, Peer};
-use crate::shared::{Area, MOST_RANKS};
+use crate::shared::{Area, MOST_CROWDED_RANKS, MOST_RANKS};
 use crate::signature::Mismatch;
 use crate::tree::Leaves;
 use crate::{Collective, Kind, Team};
@@ -72,11 +72,15 @@ impl Cells {
 /// The cell of each rank, when a cell is as much of a host as an area can hold.
 fn by_host<T: Team>(team: &T) -> Box<[u32]> {
     let (mut open, mut cells) = (FxHashMap::default(), 0);
+    let host = |rank| team.device().host(team.local_endpoint(Rank(rank)));
+    // A rank knows only whether its own host is crowded.
+    let is_crowded =
+        team.device().is_crowded() && (1..team.local_size()).all(|rank| host(rank) == host(0));
+    let most = if is_crowded { MOST_CROWDED_RANKS } else { MOST_RANKS };
     let place = |rank| {
-        let host = team.device().host(team.local_endpoint(Rank(rank)));
-        let (cell, room) = open.entry(host).or_insert((0, 0));
+        let (cell, room) = open.entry(host(rank)).or_insert((0, 0));
         if *room == 0 {
-            (*cell, *room, cells) = (cells, MOST_RANKS, cells + 1);
+            (*cell, *room, cells) = (cells, most, cells + 1);
         }
         *room -= 1;
         *cell

@@ -131,7 +131,9 @@ fn admit<T: Team>(
     if Plan::serves(collective.kind) && team.remote_group_size().is_none() {
         let (mut credit, warm_up) = (state.credit.load(Relaxed), team.ledger().warm_up);
         if credit <= warm_up {
-            credit = credit.saturating_add(1 + (bytes >> 13).min(1 << 30) as u32);
+            // The more ranks or data, the more each call gains by a plan.
+            let weight = (team.local_size() / 16).clamp(1, 8) + (bytes >> 13).min(1 << 30) as u32;
+            credit = credit.saturating_add(weight);
             state.credit.store(credit, Relaxed);
         }
         turn = (credit > warm_up).then(|| advance(&state.admitted, 1));

@@ -17,6 +17,7 @@ use crate::lane::Lane;
 use crate::operation::lane_of;
 use crate::own_sends::OwnSends;
 use crate::peers::Peers;
+use crate::receive::ANYBODY;
 use crate::stall::Stalls;
 use crate::tasks::Tasks;
 
@@ -112,6 +113,17 @@ impl Ch3 {
         request
     }
 
+    #[inline(never)]
+    unsafe fn start_any_receive(
+        &self,
+        from: Endpoint,
+        pattern: Pattern,
+        into: Buffer<'_>,
+    ) -> Request {
+        // SAFETY: the caller's promise.
+        unsafe { self.lane(pattern.context()).lock().protocol.start_receive(from, pattern, into) }
+    }
+
     #[inline(always)]
     fn note_send(&self, to: Endpoint, context: ContextId) {
         if to == self.me {
@@ -153,7 +165,11 @@ impl Ch3 {
             own_sends.await_another(seen);
         }
         let over = || lock.lock().protocol.operations.awaited(request).is_none().then_some(());
-        self.wait_on(lane_of(request), Temper::Thrifty, over);
+        let wait = |is_tired| self.wait_on(lane_of(request), Temper::Thrifty, is_tired, over);
+        match self.peers.crowded.then(|| self.peers.neighbour(peer)) {
+            Some(Some(sender)) if peer != self.me => self.peers.host.wait_in_turn(sender, wait),
+            _ => wait(false),
+        }
     }
 }
 
@@ -218,8 +234,16 @@ impl Device for Ch3 {
         pattern: Pattern,
         into: Buffer<'_>,
     ) -> Request {
+        let from = from.unwrap_or(ANYBODY);
         // SAFETY: the caller's promise.
-        unsafe { self.lane(pattern.context()).lock().protocol.start_receive(from, pattern, into) }
+        unsafe {
+            let lane = self.lane(pattern.context()).lock_if_favoured();
+            let posted = lane.and_then(
+                #[inline(always)]
+                |mut lane| lane.protocol.try_post(from, pattern, into),
+            );
+            posted.unwrap_or_else(|| self.start_any_receive(from, pattern, into))
+        }
     }
 
     #[inline(always)]
@@ -322,7 +346,7 @@ impl Device for Ch3 {
 
     #[inline(always)]
     fn wait_until<T>(&self, context: ContextId, ready: impl FnMut() -> Option<T>) -> T {
-        self.wait_on(context.lane(), Temper::Crowded, ready)
+        self.wait_on(context.lane(), Temper::Crowded, false, ready)
     }
 
     #[inline]

@@ -36,6 +36,12 @@ impl<R, M> Matcher<R, M> {
         self.posted.push(pattern, receive);
     }
 
+    /// Whether a receive can be posted with no search and no call.
+    #[inline(always)]
+    pub(crate) fn posts_at_once(&self) -> bool {
+        self.unexpected.is_empty() && self.posted.has_room()
+    }
+
     /// Adds a message for which there is no posted receive.
     #[inline(always)]
     pub fn keep(&mut self, exact: Pattern, message: M) -> &mut M {
@@ -45,6 +51,9 @@ impl<R, M> Matcher<R, M> {
     /// Removes the oldest receive that accepts a message.
     #[inline(always)]
     pub fn take_posted(&mut self, exact: Pattern) -> Option<R> {
+        if let Some(receive) = self.posted.pop_if(exact) {
+            return Some(receive);
+        }
         let position = self.posted.find_covering(exact)?;
         Some(self.posted.remove(position).1)
     }

@@ -103,6 +103,13 @@ impl Operation {
         }
     }
 
+    /// Notes what a new receive waits for.
+    #[inline(always)]
+    pub fn awaiting(&mut self, peer: Endpoint, context: ContextId) -> Request {
+        (self.peer, self.result.envelope.context) = (peer, context);
+        self.request
+    }
+
     /// Makes it, which is in `slot`, the first of the vacant ones.
     #[inline(always)]
     fn vacate(&mut self, slot: Slot, first_vacant: &mut u32) {
@@ -137,8 +144,14 @@ impl Operations {
         if self.first_vacant == 0 {
             self.grow()?;
         }
-        let slot = Slot(self.first_vacant);
-        let operation = &mut self.table[slot.0 as usize];
+        self.reuse(stage, buffer)
+    }
+
+    /// Like [`start`](Self::start), if a slot is vacant.
+    #[inline(always)]
+    pub fn reuse(&mut self, stage: Stage, buffer: Buffer<'_>) -> Option<(Slot, &mut Operation)> {
+        let slot = Slot(NonZeroU32::new(self.first_vacant)?.get());
+        let operation = self.table.get_mut(slot.0 as usize)?;
         self.first_vacant = operation.next_vacant;
         operation.stage = stage;
         // A vacant slot's buffer has no datatype to drop.

@@ -111,16 +111,20 @@ impl Ch3 {
         }
     }
 
-    /// `crowded` is the temper to have on a crowded host.
+    /// `crowded` is the temper to have on a crowded host. One that `is_tired` begins by sleeping.
     #[inline(always)]
     pub(crate) fn wait_on<T>(
         &self,
         lane: usize,
         crowded: Temper,
+        is_tired: bool,
         mut ready: impl FnMut() -> Option<T>,
     ) -> T {
         let temper = if self.peers.crowded { crowded } else { Temper::Eager };
         let (mut patience, mut idle, mut vigil) = (Patience::new(temper), false, None);
+        if is_tired {
+            patience.tire();
+        }
         loop {
             if let Some(value) = ready() {
                 return value;

@@ -41,11 +41,25 @@ impl<T> Queue<T> {
 
     #[inline(always)]
     pub fn push(&mut self, key: Pattern, value: T) -> &mut T {
-        if self.entries.len() == self.entries.capacity() {
+        if !self.has_room() {
             self.make_room();
         }
         self.len += 1;
         self.entries.push_mut((key, None)).1.insert(value)
+    }
+
+    /// Whether a push would make no call.
+    #[inline(always)]
+    pub fn has_room(&self) -> bool {
+        self.entries.len() != self.entries.capacity()
+    }
+
+    /// Removes the oldest entry if it has this very key.
+    #[inline(always)]
+    pub fn pop_if(&mut self, key: Pattern) -> Option<T> {
+        let value = self.entries.get_mut(self.first).filter(|entry| entry.0 == key)?.1.take()?;
+        self.close_gap(self.first);
+        Some(value)
     }
 
     #[cold]

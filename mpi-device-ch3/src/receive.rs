@@ -126,41 +126,53 @@ impl Protocol {
         )
     }
 
+    /// Posts a receive, if that takes no call.
+    ///
+    /// # Safety
+    /// `into` must stay writable until the receive is complete.
+    #[inline(always)]
+    pub unsafe fn try_post(
+        &mut self,
+        from: Endpoint,
+        pattern: Pattern,
+        into: Buffer<'_>,
+    ) -> Option<Request> {
+        self.matcher.posts_at_once().then_some(())?;
+        let (slot, receive) = self.operations.reuse(Stage::Posted, into)?;
+        let request = receive.awaiting(from, pattern.context());
+        self.matcher.post(pattern, slot);
+        Some(request)
+    }
+
+    /// `from` may be [`ANYBODY`].
+    ///
     /// # Safety
     /// `into` must stay writable until the receive is complete.
     #[inline(always)]
     pub unsafe fn start_receive(
         &mut self,
-        from: Option<Endpoint>,
+        from: Endpoint,
         pattern: Pattern,
         into: Buffer<'_>,
     ) -> Request {
+        // SAFETY: the caller's promise.
+        let found = unsafe { take_short(&mut self.matcher, &mut self.connections, pattern, into) };
+        if let Some(Some(result)) = found {
+            let (_, receive) = self.start(Stage::Done, Buffer::EMPTY);
+            receive.result = result;
+            return receive.request;
+        }
         let (slot, receive) = self.start(Stage::Posted, into);
-        receive.peer = from.unwrap_or(ANYBODY);
-        receive.result.envelope.context = pattern.context();
-        let request = receive.request;
-        if !(self.matcher.has_unexpected() && self.receive_unexpected(slot, pattern)) {
-            self.matcher.post(pattern, slot);
+        let request = receive.awaiting(from, pattern.context());
+        match found {
+            None => self.matcher.post(pattern, slot),
+            Some(_) => self.receive_unexpected(slot, pattern),
         }
         request
     }
 
     #[inline(never)]
-    fn receive_unexpected(&mut self, slot: Slot, pattern: Pattern) -> bool {
-        let receive = &mut self.operations[slot];
-        // SAFETY: a receive's buffer is writable until it is complete.
-        match unsafe {
-            take_short(&mut self.matcher, &mut self.connections, pattern, receive.buffer.get())
-        } {
-            None => return false,
-            Some(Some(result)) => (receive.result, receive.stage) = (result, Stage::Done),
-            Some(None) => self.receive_any_unexpected(slot, pattern),
-        }
-        true
-    }
-
-    #[inline(never)]
-    fn receive_any_unexpected(&mut self, slot: Slot, pattern: Pattern) {
+    fn receive_unexpected(&mut self, slot: Slot, pattern: Pattern) {
         let (key, arrival) = self.matcher.take_unexpected(pattern).expect("it has been found");
         self.deliver(slot, key, arrival);
     }

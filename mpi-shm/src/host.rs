@@ -8,6 +8,7 @@ use mpi_adi::{Result, Segment, SegmentId, Span};
 
 use crate::single_copy::{Direction, SingleCopy};
 use crate::tray::Rack;
+use crate::turns::Turns;
 use crate::{Bell, HostMemory, Inbox, Sender, segment};
 
 /// A rank's way to the others on its host, which are numbered from zero.
@@ -20,6 +21,7 @@ pub struct Host {
     /// A bit for each lane whose inbox has been handed out.
     inboxes: AtomicU32,
     rack: Arc<Rack>,
+    turns: Turns,
 }
 
 impl Host {
@@ -29,7 +31,14 @@ impl Host {
     /// If the place is taken.
     pub fn join(memory: Arc<HostMemory>, index: u16) -> Self {
         let single_copy = SingleCopy::new(&memory.desk(index).identity, memory.ranks());
-        Self { memory, index, single_copy, inboxes: AtomicU32::new(0), rack: Arc::default() }
+        Self {
+            memory,
+            index,
+            single_copy,
+            inboxes: AtomicU32::new(0),
+            rack: Arc::default(),
+            turns: Turns::default(),
+        }
     }
 
     /// Lets descendants of `launcher`, and nobody else, attach to this process where the Yama
@@ -53,6 +62,13 @@ impl Host {
     #[inline(always)]
     pub fn bell(&self, rank: u16) -> &Bell {
         &self.memory.desk(rank).bell
+    }
+
+    /// Runs a wait for `sender` on a crowded host. It is told whether to sleep at once, which moves
+    /// this rank's turn on its CPU to follow the sender's.
+    #[inline(always)]
+    pub fn wait_in_turn(&self, sender: u16, wait: impl FnOnce(bool)) {
+        self.turns.wait(&self.memory, self.index, sender, wait);
     }
 
     /// A channel to a lane of `peer`. Make one for each: frames are in order only within it.

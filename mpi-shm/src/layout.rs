@@ -58,8 +58,15 @@ impl Shape {
 pub struct Desk {
     pub bell: Bell,
     private_rings: [AtomicU32; LANES],
+    /// Where the rank last waited, on a crowded host.
+    pub cpu: AtomicU32,
     pub identity: Identity,
+    /// The rank that last began to wait on the CPUs whose number, modulo the ranks, is this desk's.
+    pub last_waiter: OwnLine,
 }
+
+#[repr(C, align(64))]
+pub struct OwnLine(pub AtomicU32);
 
 #[repr(C, align(128))]
 struct Root {

@@ -14,6 +14,7 @@ mod sender;
 mod single_copy;
 mod sync;
 mod tray;
+mod turns;
 mod yields;
 
 pub use bell::Bell;

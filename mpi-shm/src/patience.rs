@@ -79,6 +79,11 @@ impl Patience {
         Self { temper, rounds: 0, phase: Phase::Fresh }
     }
 
+    /// Makes it sleep without spinning or yielding first.
+    pub fn tire(&mut self) {
+        (self.rounds, self.phase) = (UNTIMED_ROUNDS, Phase::Tired);
+    }
+
     /// Whether the next [`rest`](Self::rest) will sleep.
     pub fn is_sleepy(&self) -> bool {
         matches!(self.phase, Phase::Asleep(_))
@@ -104,7 +109,7 @@ impl Patience {
             if yields.give_way() {
                 return Look::Narrow;
             }
-            (self.rounds, self.phase) = (UNTIMED_ROUNDS, Phase::Tired);
+            self.tire();
         }
         self.rest_longer(bell, yields)
     }

@@ -38,6 +38,8 @@ pub struct Sender {
     source: u16,
     signature: Signature,
     distance: Distance,
+    /// The last looks at the consumer that found it where it was.
+    stale_looks: u8,
     pace: Pace,
     route: Route,
     trays: Option<Arc<Trays>>,
@@ -78,6 +80,7 @@ impl Sender {
             source,
             signature: Signature::new(source, 0),
             distance: Distance::default(),
+            stale_looks: 0,
             pace: Pace::default(),
             route: Route::Shared { frames: 0 },
             trays: None,
@@ -219,7 +222,7 @@ impl Sender {
     pub fn has_room(&mut self, len: usize, chunk: usize) -> bool {
         matches!(self.route, Route::Private { .. })
             && (self.producer.has_room(len, chunk) || {
-                self.distance.sample(|| self.producer.refresh());
+                self.refresh();
                 self.producer.has_room(len, chunk)
             })
     }
@@ -278,11 +281,26 @@ impl Sender {
         }
     }
 
+    /// Reads how far the consumer is, which also measures its distance unless it has been slow to move.
+    fn refresh(&mut self) {
+        let (mut moved, is_timed) = (false, self.stale_looks.is_multiple_of(16));
+        let mut look = || {
+            moved = self.producer.refresh();
+            moved
+        };
+        if is_timed {
+            self.distance.sample(look);
+        } else {
+            look();
+        }
+        self.stale_looks = if moved { 0 } else { self.stale_looks.wrapping_add(1) };
+    }
+
     #[cold]
     fn reserve_slowly(&mut self, len: usize) -> Option<Reservation> {
         let queue = self.memory.shared_queue(self.lane, self.peer);
         match &mut self.route {
-            Route::Private { .. } => self.distance.sample(|| self.producer.refresh()),
+            Route::Private { .. } => self.refresh(),
             Route::StaysShared => return queue.reserve_shared(self.source, len),
             Route::Shared { frames: BUSY } => {
                 self.move_out(queue.reserve_shared(self.source, 0)?);

@@ -23,6 +23,7 @@ pub fn new_request(request: Request) -> Result<abi::Request> {
     let index = match request {
         Request::Complete => 0,
         Request::Transfer(number) if number.0.get() < INDICES => number.0.get(),
+        Request::Transfer(number) => return pooled_transfer(number),
         _ => return pooled(request),
     };
     std::mem::forget(request);
@@ -33,6 +34,13 @@ pub fn new_request(request: Request) -> Result<abi::Request> {
 #[inline(never)]
 fn pooled(request: Request) -> Result<abi::Request> {
     if let Request::Null = request { Ok(abi::MPI_REQUEST_NULL) } else { insert(&REQUESTS, request) }
+}
+
+/// Takes the number in a register, so that the fast path need not store a request.
+#[cold]
+#[inline(never)]
+fn pooled_transfer(number: mpi_adi::Request) -> Result<abi::Request> {
+    pooled(Request::Transfer(number))
 }
 
 /// The index of a handle that has no object.

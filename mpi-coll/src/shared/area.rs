@@ -24,6 +24,8 @@ use crate::{Operator, Team};
 
 /// The most members of an area, each of which reads every other's stamp.
 pub const MOST_RANKS: usize = 128;
+/// The same on a crowded host, where a second level would cost every member another turn.
+pub const MOST_CROWDED_RANKS: usize = 256;
 /// The steps that pass before a stamp or a slot is used again.
 pub const DEPTH: u32 = 8;
 /// The rounds that pass before a [`rack`](Area::rack) is used again.

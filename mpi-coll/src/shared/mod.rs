@@ -11,7 +11,7 @@ mod seats;
 mod steps;
 mod trades;
 
-pub use area::{Area, MOST_RANKS};
+pub use area::{Area, MOST_CROWDED_RANKS, MOST_RANKS};
 pub use board::Board;
 pub use brief::Brief;
 pub use listed::Listed;

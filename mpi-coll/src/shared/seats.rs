@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use mpi_adi::Distance;
+use std::time::Instant;
 
 /// The words that each member has to itself, of which it uses the first. Others time a load of it,
 /// so it has a whole page, within which nothing leads the processor to prefetch it.
@@ -25,6 +26,8 @@ pub struct Seats {
     moved: Cell<usize>,
     /// The sum of the beacons at that time.
     seen: Cell<u32>,
+    /// The earliest that an answer to this member's last post can be there.
+    due: Cell<Option<Instant>>,
 }
 
 impl Seats {
@@ -36,8 +39,8 @@ impl Seats {
     /// # Safety
     /// `memory` starts a page, has that many [`bytes`](Self::bytes), and outlives the value.
     pub unsafe fn new(memory: *mut u8, size: usize, me: usize) -> Self {
-        let (processor, distance, moved, seen) = Default::default();
-        Self { words: memory.cast(), size, me, processor, distance, moved, seen }
+        let (processor, distance, moved, seen, due) = Default::default();
+        Self { words: memory.cast(), size, me, processor, distance, moved, seen, due }
     }
 
     #[inline(always)]
@@ -68,6 +71,23 @@ impl Seats {
     pub fn is_far(&self, reader: Option<usize>) -> bool {
         self.distance.borrow().is_far()
             && !reader.is_some_and(|reader| self.shares_processor(reader))
+    }
+
+    /// Follows a short post to distant members, and returns when it is worth looking if it `reads`.
+    ///
+    /// A look that comes before a member's post takes the line from it, and costs two more trips.
+    /// Members that keep in step post within the time that a clock takes to read. After a step in
+    /// which this one only wrote, they are a trip behind.
+    #[inline(never)]
+    pub fn pace(&self, reads: bool) {
+        let mut now = Instant::now();
+        if !reads {
+            return self.due.set(Some(now + self.distance.borrow().trip()));
+        }
+        let due = self.due.take().unwrap_or(now);
+        while now < due {
+            now = Instant::now();
+        }
     }
 
     /// Counts the payload of `step`, and measures the distance to a few members when that is due.

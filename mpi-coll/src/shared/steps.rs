@@ -6,7 +6,6 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
-use std::time::Instant;
 
 use mpi_adi::{Device, copy};
 
@@ -112,10 +111,8 @@ impl Area {
             return self.arrive_in_turn(members, len, team);
         }
         self.seats.count(self.last_step(), SURVEY_WEIGHT);
-        if self.seats.is_far(None) && members.clone().any(|member| member != self.me) {
-            // A look that comes before a distant member's post takes the line from it, and costs two
-            // more trips. Members that keep in step post within the time that a clock takes to read.
-            std::hint::black_box(Instant::now());
+        if self.seats.is_far(None) {
+            self.seats.pace(members.clone().any(|member| member != self.me));
         }
         self.are_here(members, len, self.direct_looks())
     }
