@@ -5,12 +5,14 @@
    Each rank is bound to a CPU, neighbours together. Nothing is checked or matched, and every
    algorithm is written for one datatype. It prints what harness.c does. */
 #define _GNU_SOURCE
+#include <linux/futex.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,6 +22,9 @@ enum { MOST_RANKS = 16, DEPTH = 16, SLOT = 32 << 10, BATCHES = 7 };
 static struct {
     _Alignas(128) atomic_long step;
     double seconds;
+    _Alignas(128) atomic_long forks[2];
+    _Alignas(128) atomic_int last_waiter;
+    _Alignas(128) atomic_int sleeps;
     _Alignas(128) double slots[DEPTH][SLOT];
 } * desks;
 static int rank, ranks, sharers;
@@ -65,6 +70,31 @@ static double *slot(int owner, long at) { return desks[owner].slots[at % 4]; }
 
 static void barrier(long n) { (void)n, meet(); }
 
+static void add(double *to, const double *a, const double *b, long n) {
+#pragma GCC ivdep
+    for (long i = 0; i < n; i++)
+        to[i] = a[i] + b[i];
+}
+
+/* Of two siblings on one CPU, the later adds them up. Every rank then adds the two CPUs' sums. */
+static void climb(const double *mine, double *result, long n) {
+    int first = rank, width = 1;
+    for (; width < sharers; width *= 2) {
+        atomic_long *fork = &desks[first | width].forks[step % 2];
+        if (*fork != step + 1) {
+            if (width == 1)
+                copy(slot(first, step), mine, n);
+            if (atomic_exchange(fork, step + 1) != step + 1)
+                break;
+        }
+        add(slot(first & ~width, step), mine, slot(first ^ width, step), n);
+        first &= ~width;
+        mine = slot(first, step);
+    }
+    meet();
+    add(result, slot(0, step - 1), slot(sharers, step - 1), n);
+}
+
 /* Each rank sums one slice of each round, into the first of its operands. */
 static void allreduce(long n) {
     touch(in, n);
@@ -77,7 +107,11 @@ static void allreduce(long n) {
                 out[i] += slot(other, step - 1)[i];
         return;
     }
-    long round = sharers > 1 ? SLOT : SLOT / 4, slice = round / ranks, rounds = n / round;
+    for (long done = 0; sharers > 1 && done < n; done += SLOT)
+        climb(in + done, out + done, n - done < SLOT ? n - done : SLOT);
+    if (sharers > 1)
+        return;
+    long round = SLOT / 4, slice = round / ranks, rounds = n / round;
     for (long at = 0; at < rounds + 2; at++) {
         for (int other = 0; other < ranks; other++) {
             long offset = other * slice;
@@ -138,11 +172,28 @@ static void alltoall(long n) {
     }
 }
 
+/* A rank whose turns keep following another's than its sender's sleeps once, which moves them. */
 static void ring(long n) {
-    int left = (rank + ranks - 1) % ranks;
+    static int out_of_order;
+    int left = (rank + ranks - 1) % ranks, right = (rank + 1) % ranks;
+    atomic_int *last_waiter = &desks[rank / sharers].last_waiter, *sleeps = &desks[rank].sleeps;
     copy(desks[rank].slots[step % DEPTH], in, n);
     post();
-    await(left, sharers > 1);
+    if (desks[right].sleeps) {
+        desks[right].sleeps = 0;
+        syscall(SYS_futex, &desks[right].sleeps, FUTEX_WAKE, 1);
+    }
+    while (sharers > 1 && desks[left].step < step) {
+        *last_waiter = rank;
+        if (out_of_order == 16) {
+            out_of_order = 0, *sleeps = 1;
+            syscall(SYS_futex, sleeps, FUTEX_WAIT, 1, &(struct timespec){0, 100000});
+        } else {
+            sched_yield();
+            out_of_order = rank % sharers && *last_waiter != left ? out_of_order + 1 : 0;
+        }
+    }
+    await(left, 0);
     copy(in, desks[left].slots[(step - 1) % DEPTH], n);
     touch(in, n);
 }
@@ -168,8 +219,8 @@ int main(int argc, char **argv) {
     const char *names[] = {"barrier", "allreduce", "bcast", "alltoall", "ring"};
     void (*runs[])(long) = {barrier, allreduce, bcast, alltoall, ring};
     ranks = argc > 1 ? atoi(argv[1]) : 0;
-    if (ranks < 2 || ranks > MOST_RANKS || ranks % 2)
-        return fputs("usage: floor-collectives EVEN-RANKS NAME:N...\n", stderr), 2;
+    if (ranks < 2 || ranks > MOST_RANKS || ranks & (ranks - 1))
+        return fputs("usage: floor-collectives 2|4|8|16 NAME:N...\n", stderr), 2;
     sharers = ranks / 2;
     desks = mmap(NULL, ranks * sizeof *desks, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
     for (int child = 1; child < ranks && rank == 0; child++)

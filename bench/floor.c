@@ -1,5 +1,5 @@
 /* What this machine can do with no MPI in the way: two pinned processes and shared memory.
-   Prints the time of the `pingpong:N` and `stream:1` workloads for each way of moving bytes.
+   Prints the time of the `pingpong`, `ring` and `stream` workloads for each way of moving bytes.
    These are the best ways found so far, not a proof that none is faster.
    Build and run: cc -O2 -mavx2 floor.c -o /tmp/floor && /tmp/floor */
 #define _GNU_SOURCE
@@ -16,7 +16,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { RING_LINES = 256, STAGE = 256 << 10, LARGEST = 32 << 20 };
+enum { RING_LINES = 256, STAGE = 1 << 20, LARGEST = 32 << 20 };
 
 typedef struct {
     _Alignas(128) atomic_long value;
@@ -96,7 +96,7 @@ static void streaming_copy(char *to, const char *from, long bytes) {
 /* Two copies through a staging ring, overlapped chunk by chunk. */
 static void pipeline(int sending, long bytes, copier *in, copier *out) {
     static long position[2];
-    long chunk = bytes <= 4096 ? bytes : bytes <= 65536 ? 16384 : 32768;
+    long chunk = bytes <= 4096 ? bytes : bytes == 65536 ? 16384 : 32768;
     for (long done = 0; done < bytes; done += chunk) {
         long start = (position[sending] + chunk - 1) / chunk * chunk,
              end = position[sending] = start + chunk;
@@ -158,6 +158,11 @@ static double now(void) {
     return t.tv_sec + t.tv_nsec * 1e-9;
 }
 
+static void touch(volatile char *bytes, long n) {
+    for (long i = 0; i < n; i += 64)
+        bytes[i] = bytes[i];
+}
+
 static void pingpong(const char *way, void (*move)(int, long), long bytes) {
     volatile char *mine = move == mapped_both ? shared->heap[me] : data;
     long trips = 2 + 40000000 / (bytes + 4000);
@@ -168,8 +173,7 @@ static void pingpong(const char *way, void (*move)(int, long), long bytes) {
         for (long leg = 0; leg < 2 * trips; leg++) {
             move(leg % 2 == me, bytes);
             if (leg % 2 != me)
-                for (long i = 0; i < bytes; i += 64)
-                    mine[i] = mine[i];
+                touch(mine, bytes);
         }
         double each = (now() - start) / trips;
         if (each < best)
@@ -190,6 +194,34 @@ static void stream(void) {
         printf("stream:1          flagged_lines    %10.3f us\n", (now() - start) / 50000 * 1e6);
 }
 
+/* `ring:131072`, in which both send at once, and `stream:16384`, in which one sends 8 MiB. */
+static void long_rows(const char *way, void (*move)(int, long)) {
+    enum { CHUNK = 32 << 10, RING = 1 << 20, ROUNDS = 60 };
+    char *heap = data;
+    for (int is_ring = 0; is_ring < 2; is_ring++) {
+        double best = 1e9;
+        for (int round = 0; round < ROUNDS; round++) {
+            char *out = heap + round % 2 * RING, *in = heap + (round + 1) % 2 * RING;
+            meet();
+            double start = now();
+            for (long done = 0; is_ring && done < RING + CHUNK; done += CHUNK) {
+                if (done < RING)
+                    data = out + done, move(1, CHUNK);
+                if (done > 0)
+                    data = in + done - CHUNK, move(0, CHUNK);
+            }
+            data = heap;
+            is_ring ? touch(in, RING) : move(me == 0, 8 << 20);
+            meet();
+            double taken = now() - start;
+            best = taken < best ? taken : best;
+        }
+        if (me == 0)
+            printf("%-17s %-16s %10.3f us\n", is_ring ? "ring:131072" : "stream:16384", way,
+                   best * 1e6);
+    }
+}
+
 #define TIME(way, bytes) pingpong(#way, way, bytes)
 
 int main(void) {
@@ -207,6 +239,7 @@ int main(void) {
     memset(data, 1, LARGEST);
     TIME(one_line, 8), TIME(flagged_lines, 8);
     stream();
+    long_rows("staged_vector", staged_vector), long_rows("staged_streaming", staged_streaming);
     TIME(flagged_lines, 256);
     for (const long *bytes = (long[]){256, 4096, 65536, 1 << 20, LARGEST, 0}; *bytes; bytes++) {
         TIME(staged_libc, *bytes), TIME(staged_vector, *bytes), TIME(staged_streaming, *bytes);
