@@ -5,7 +5,7 @@ use mpi_adi::{Buffer, Completion, Endpoint, Envelope, Mode, Outcome, Pattern, Re
 use crate::arrival::{Body, Waiter, received};
 use crate::connection::{Connection, Queued, cost};
 use crate::lane::{Lane, Protocol};
-use crate::operation::{Slot, Stage};
+use crate::operation::{Operation, Slot, Stage};
 use crate::packet::{Offer, Packet};
 
 /// What came of trying to send a message eagerly.
@@ -19,13 +19,11 @@ enum Eager {
 }
 
 impl Connection {
-    /// Sends a few bytes, if that takes no call.
+    /// Sends a few bytes ahead of what is queued, if that takes no call.
     #[inline(always)]
     unsafe fn try_inline(&mut self, envelope: Envelope, bytes: *const u8, len: usize) -> bool {
         let Some(credit) = self.credit.checked_sub(cost(len)) else { return false };
-        let (Some(sender), true) = (self.link.shared(), self.queued.is_empty()) else {
-            return false;
-        };
+        let Some(sender) = self.link.shared() else { return false };
         // SAFETY: the caller's promise.
         let sent = unsafe { sender.try_send_inline(Packet::Eager(envelope).encode(), bytes, len) };
         if sent {
@@ -122,7 +120,7 @@ impl Lane {
         debug_assert!(len <= copy::SMALL);
         let Some(connection) = self.protocol.connections.existing(to) else { return false };
         // SAFETY: the caller's promise.
-        unsafe { connection.try_inline(envelope, bytes, len) }
+        connection.queued.is_empty() && unsafe { connection.try_inline(envelope, bytes, len) }
     }
 
     /// Makes a standard send if it is complete at once.
@@ -220,12 +218,32 @@ impl Protocol {
         let mut moved = false;
         for position in 0..self.connections.backlogged().len() {
             let peer = self.connections.backlogged()[position];
-            while self.send_next(peer) {
+            while self.send_short_run(peer) | self.send_next(peer) {
                 moved = true;
             }
             moved |= self.stream(peer) | self.transfer(peer);
         }
         self.connections.prune();
+        moved
+    }
+
+    /// Sends the short messages that are first to wait for `peer`, faster than it can read them: a
+    /// reader that catches up takes each line away while it is being written.
+    #[inline(never)]
+    fn send_short_run(&mut self, peer: Endpoint) -> bool {
+        let (connection, mut moved) = (self.connections.to(peer), false);
+        while let Some(&Queued::Send(slot)) = connection.queued.front()
+            && let Operation { stage: Stage::Queued(Mode::Standard), buffer, result, .. } = &self.operations[slot]
+            && let Some(bytes) = buffer.get().contiguous()
+            && connection.control.is_empty()
+            && result.length <= self.peers.eager_limit
+            // SAFETY: a send's buffer is readable until it is complete.
+            && unsafe { connection.try_inline(result.envelope, bytes, result.length) }
+        {
+            connection.queued.pop_front();
+            self.operations.finish(slot);
+            moved = true;
+        }
         moved
     }
 
