@@ -26,6 +26,17 @@ pub struct Brief {
     into: Run,
     /// The bytes that a member posts.
     posted: usize,
+    /// Whether the blocks go in trays instead.
+    is_traded: bool,
+}
+
+/// Begins a trade with `first` for every other member, or with a block for `each` from there on.
+#[inline(never)]
+fn fill_trays(area: &Area, first: Run, each: bool) {
+    area.begin_trade();
+    for to in area.others() {
+        first.after(if each { to } else { 0 }).copy_to(area.traded(area.me, to, first.len));
+    }
 }
 
 impl Brief {
@@ -35,9 +46,14 @@ impl Brief {
         let Plain { kind, len, .. } = *plain;
         let (mine, into) = (plain.send.cast_mut(), plain.receive);
         let blocks = if matches!(kind, Kind::Alltoall | Kind::Scatter) { area.size - 1 } else { 1 };
+        let is_traded = area.is_traded(kind, len);
+        let longest = match kind {
+            _ if is_traded => area.traded_piece(),
+            Kind::Bcast => LEAST_PIECE,
+            _ => area.brief_block,
+        };
         let fits = kind.is_plain()
-            && len <= if kind == Kind::Bcast { LEAST_PIECE } else { area.brief_block }
-            && !area.is_traded(kind, len)
+            && len <= longest
             && (plain.root as usize) < area.size
             && Area::suits(plain.operator)
             && area.is_clear();
@@ -46,7 +62,8 @@ impl Brief {
             root: plain.root as usize,
             mine: Run { start: mine, len },
             into: Run { start: into, len },
-            posted: len * blocks,
+            posted: if is_traded { 0 } else { len * blocks },
+            is_traded,
         })
     }
 
@@ -56,6 +73,7 @@ impl Brief {
         let room = area.payload(me, area.last_step().wrapping_add(1), posted);
         match kind {
             Kind::Barrier => {}
+            _ if self.is_traded => fill_trays(area, mine, kind == Kind::Alltoall),
             Kind::Bcast | Kind::Scatter if me != root => {}
             Kind::Reduce | Kind::Gather if me == root => {}
             Kind::Alltoall | Kind::Scatter => {
@@ -106,11 +124,16 @@ impl Brief {
     /// Reads the posts, which must have arrived.
     #[inline(always)]
     pub fn finish(&self, area: &Area, operator: Option<&Operator>) {
-        let (Self { kind, root, mine, into, posted }, me) = (*self, area.me);
+        let (Self { kind, root, mine, into, posted, is_traded }, me) = (*self, area.me);
         let first = area.payload(0, area.last_step(), posted);
         let pitch = area.pitch(posted);
-        let theirs = move |member| first.moved(member * pitch);
-        let block = move |from| theirs(from).block(block_for(me, from), into.len);
+        let theirs = move |member| match is_traded {
+            true => area.traded(member, me, into.len),
+            false => first.moved(member * pitch),
+        };
+        let block = move |from| {
+            theirs(from).block(if is_traded { 0 } else { block_for(me, from) }, into.len)
+        };
         match (kind, operator) {
             _ if into.len == 0 => {}
             (Kind::Scatter, _) if me == root => mine.after(me).copy_unless_in_place(into),

@@ -5,6 +5,7 @@ use mpi_adi::Buffer;
 use super::area::Area;
 use super::board::Board;
 use super::moves::keep;
+use crate::memory::Run;
 use crate::reduction::{Fold, Reduction};
 use crate::{Kind, Team, tree};
 
@@ -26,8 +27,20 @@ impl Area {
         }
     }
 
-    fn next_trade(&self) -> u32 {
-        self.trades.replace(self.trades.get().wrapping_add(1))
+    /// The most of a block that one trade carries.
+    #[inline(always)]
+    pub(super) fn traded_piece(&self) -> usize {
+        if self.crowded { self.tray } else { self.tray.min(PIECE) }
+    }
+
+    /// Where the first `len` bytes that `writer` has for `reader` are in the last trade.
+    #[inline(always)]
+    pub(super) fn traded(&self, writer: usize, reader: usize, len: usize) -> Run {
+        self.tray(writer, reader, self.trades.get().wrapping_sub(1)).part(0..len)
+    }
+
+    pub(super) fn begin_trade(&self) {
+        self.trades.set(self.trades.get().wrapping_add(1));
     }
 }
 
@@ -43,8 +56,7 @@ impl<T: Team> Board<'_, T> {
     ) -> Option<()> {
         self.enter()?;
         let (area, me) = (self.area, self.area.me);
-        let most = if area.crowded { area.tray } else { area.tray.min(PIECE) };
-        let piece = longest.div_ceil(longest.div_ceil(most)).next_multiple_of(64);
+        let piece = longest.div_ceil(longest.div_ceil(area.traded_piece())).next_multiple_of(64);
         let (mut arrived, mut leaving) = (0..0, 0..piece);
         loop {
             // The trays that have come with one piece go back with the next.
@@ -55,7 +67,7 @@ impl<T: Team> Board<'_, T> {
             if leaving.start >= longest {
                 return Some(());
             }
-            area.next_trade();
+            area.begin_trade();
             self.make_room().await?;
             self.post();
             if apart {
@@ -71,8 +83,8 @@ impl<T: Team> Board<'_, T> {
     pub async fn trade_operands(&self, job: Reduction<'_>) -> Option<()> {
         self.enter()?;
         let (area, me, Reduction { operator, input, output }) = (self.area, self.area.me, job);
-        let trade = area.next_trade();
-        let tray = |writer| area.tray(writer, 1 - writer, trade).part(0..input.len);
+        area.begin_trade();
+        let tray = |writer| area.traded(writer, 1 - writer, input.len);
         input.copy_to(tray(me));
         self.make_room().await?;
         self.post();
