@@ -6,6 +6,7 @@ use std::task::{Context, Poll};
 use mpi_adi::{Buffer, Device, Endpoint, Envelope, Mode, Outcome, Pattern, Rank, Request};
 
 use crate::call::{Call, Patience};
+use crate::flat::spread::Batch;
 use crate::memory::Run;
 use crate::signature::Signature;
 use crate::{Operator, Team};
@@ -136,6 +137,15 @@ impl<'a, T: Team> Transfer<'a, T> {
         Self { call, peer, request, expected, cancelled: false, patience: Patience::default() }
     }
 
+    /// Adds it to `batch`, unless it needs no waiting for.
+    #[inline(always)]
+    pub fn join(self, batch: &mut Batch<'a, T>) {
+        if self.request.is_some() {
+            batch.push(self);
+        }
+    }
+
+    #[inline(always)]
     fn send(call: &'a Call<'a, T>, to: Peer, data: Buffer<'_>) -> Self {
         let (team, record) = (call.team, &call.record);
         // The receiver sees the sender as remote exactly when the sender sees it so.
@@ -171,12 +181,7 @@ impl<T: Team> Future for Transfer<'_, T> {
 impl<T: Team> Transfer<'_, T> {
     fn look(&mut self, request: Request, cx: &Context<'_>) -> Poll<()> {
         let Self { call, peer, expected, .. } = *self;
-        if call.blocks()
-            && self.patience.is_fresh()
-            && call.team.device().peek(request) == mpi_adi::Poll::Pending
-        {
-            call.team.device().expect(Some(peer.endpoint(call.team)), call.record.context);
-        }
+        let mut may_expect = call.blocks() && self.patience.is_fresh();
         loop {
             match call.team.device().test(request) {
                 mpi_adi::Poll::Ready(done) if done.outcome == Outcome::Received => {
@@ -190,6 +195,9 @@ impl<T: Team> Transfer<'_, T> {
                 }
                 mpi_adi::Poll::Ready(_) | mpi_adi::Poll::Unknown => return Poll::Ready(()),
                 mpi_adi::Poll::Pending if self.cancelled => return Poll::Pending,
+                mpi_adi::Poll::Pending if std::mem::take(&mut may_expect) => {
+                    call.team.device().expect(Some(peer.endpoint(call.team)), call.record.context);
+                }
                 mpi_adi::Poll::Pending => {
                     if !call.is_broken() {
                         std::task::ready!(call.idle(peer, &mut self.patience, cx));

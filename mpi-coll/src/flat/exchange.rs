@@ -28,7 +28,7 @@ pub async fn directly<T: Team>(
         // Sends go first, so that the receives are posted while they travel.
         for distance in distances.clone() {
             if let (Some(blocks), Some(to)) = (send, member(circle.me + distance)) {
-                batch.push(circle.send(to, blocks.get(to)));
+                circle.send(to, blocks.get(to)).join(&mut batch);
             }
         }
         for distance in distances {
@@ -86,7 +86,7 @@ pub async fn neighbours<T: Team>(circle: &Circle<'_, T>, send: &Blocks, receive:
     let (neighbours, mut batch) = (circle.call.team.neighbours(), Batch::new());
     for (index, destination) in neighbours.destinations.iter().enumerate() {
         if let Some(to) = destination {
-            batch.push(circle.send(to.index(), send.get(index)));
+            circle.send(to.index(), send.get(index)).join(&mut batch);
         }
     }
     // What a grid sends downwards arrives from above, which matters when one rank is both.
