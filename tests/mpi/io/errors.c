@@ -56,6 +56,15 @@ int main(void) {
     MPI_Errhandler_free(&handler);
     CHECK_EQ(MPI_File_write_at(file, -1, text, 1, MPI_CHAR, &status), MPI_SUCCESS);
     CHECK_EQ(heard, 1);
+
+    // The handler also hears of a failure to close, after which the handle has gone.
+    MPI_File_open(world, "y", create | MPI_MODE_DELETE_ON_CLOSE, none, &other);
+    MPI_File_get_errhandler(file, &handler);
+    MPI_File_set_errhandler(other, handler);
+    MPI_Errhandler_free(&handler);
+    CHECK(world_rank() != 0 || remove("y") == 0);
+    CHECK_EQ(MPI_File_close(&other), MPI_SUCCESS);
+    CHECK(heard == 2 && other == MPI_FILE_NULL);
     MPI_File_close(&file);
     return MPI_Finalize();
 }

@@ -12,7 +12,8 @@ use mpi_io::{Mode, agree};
 use crate::abi;
 use crate::edge::{self, Argument, Slot, Subject};
 use crate::state::{
-    CommObject, DEFAULT_FILE_HANDLER, FILES, File, FileObject, GroupObject, HandlerSlot,
+    self, CommObject, DEFAULT_FILE_HANDLER, FILES, File, FileObject, GroupObject, Handler,
+    HandlerSlot,
 };
 
 pub fn file(handle: abi::File) -> Result<&'static FileObject> {
@@ -75,10 +76,18 @@ pub unsafe fn file_open(
 /// The handle goes even after an error, which its handler still hears of.
 pub fn file_close(fh: &mut abi::File) -> Result<()> {
     let object = file(*fh).argument("fh")?;
-    let (closed, handler) = (object.close(), object.errhandler.get());
+    let (closed, handler, context) =
+        (object.close(), object.errhandler.get(), object.comm().context());
     edge::remove(&FILES, fh, ErrorClass::File)?;
     closed.or_else(|error| {
-        Err(edge::raise_on(Subject::Errhandler(edge::errhandler_handle(handler)?), error))
+        // Nobody would free a new handle for a function of the program's.
+        let subject = if let Handler::User(_) = handler {
+            state::retire(context, handler);
+            Subject::Freed(context)
+        } else {
+            Subject::Errhandler(edge::errhandler_handle(handler)?)
+        };
+        Err(edge::raise_on(subject, error))
     })
 }
 
