@@ -223,6 +223,10 @@ impl<D: Device> Comm<D> {
     #[inline]
     pub fn close_and_count(&self) -> Result<usize> {
         self.send_buffer().close(self.device());
+        if self.0.spread.is_some() {
+            // The task of a wildcard receive that has ended holds a clone until its next turn.
+            self.device().run_tasks();
+        }
         let dropped = if Arc::strong_count(&self.0) == 1 { self.drop_unreceived() } else { 0 };
         mpi_coll::Team::audit(self).map(|()| dropped)
     }

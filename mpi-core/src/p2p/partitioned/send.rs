@@ -1,7 +1,8 @@
 //! The sending side of partitioned communication.
 //!
 //! At a brisk [`Pace`], short partitions that adjoin are held, to leave as one run. A task sends
-//! what is held as soon as the rank makes progress, so nothing waits for a later `MPI_Pready`.
+//! what is held as soon as the rank or its helper thread makes progress, so nothing waits for a
+//! later call.
 
 use std::cell::Cell;
 use std::mem;
@@ -39,6 +40,7 @@ struct Sender {
     /// The partitions that are ready and have not left.
     held: Range<u32>,
     has_task: bool,
+    has_helper: bool,
     pace: Pace,
     sends: Vec<mpi_adi::Request>,
     /// The payloads of heralds, by the first partition of their runs.
@@ -78,6 +80,7 @@ impl<D: Device> Comm<D> {
             unready: 0,
             held: 0..0,
             has_task: false,
+            has_helper: false,
             pace: Pace::default(),
             sends: Vec::new(),
             heralds: vec![Cell::new(0); if data.len() > SHORT { partitions as usize } else { 0 }],
@@ -107,7 +110,7 @@ impl PartitionedSend {
         if is_first && has_room {
             sender.pace.begin();
         }
-        if !(has_room && sender.pace.is_brisk) {
+        if !(has_room && sender.pace.is_brisk && sender.is_helped(device)) {
             sender.flush(device);
         } else if !mem::replace(&mut sender.has_task, true) {
             self.spawn_task(device);
@@ -128,6 +131,13 @@ impl PartitionedSend {
 }
 
 impl Sender {
+    /// Whether what is held will leave even if the program makes no further call.
+    #[inline(always)]
+    fn is_helped<D: Device>(&mut self, device: &D) -> bool {
+        self.has_helper = self.has_helper || device.need_helper().is_ok();
+        self.has_helper
+    }
+
     /// Adds a run to what is held, which leaves first unless the two adjoin.
     #[inline(always)]
     fn hold<D: Device>(&mut self, device: &D, run: Range<u32>) {
@@ -306,7 +316,10 @@ mod tests {
                     send.start(device).and(receive.start(device))?;
                     let ready = |&part: &u32| sending.ready(device, part..=part);
                     order[..pause].iter().try_for_each(ready)?;
-                    assert!(each > 8 || !sending.sender.lock().held.is_empty());
+                    // Nobody but the helper makes progress meanwhile.
+                    while !sending.sender.lock().held.is_empty() {
+                        std::thread::sleep(std::time::Duration::from_micros(200));
+                    }
                     while device.progress(world.context()) {}
                     for (step, &part) in order.iter().enumerate() {
                         assert_eq!(receiving.has_arrived(device, part)?, step < pause && each > 0);
