@@ -104,24 +104,16 @@ impl Protocol {
 
     #[inline(never)]
     fn keep_all(&mut self, from: Endpoint, ring: &mut Receiver) -> bool {
-        let flow = if self.wants_one { Flow::Last } else { Flow::Taken };
         ring.poll_kind(
             packet::EAGER,
             #[inline(always)]
             |frame| {
-                let (envelope, data) =
-                    (packet::envelope_of(&frame.header), Buffer::of(frame.payload));
-                // SAFETY: it is a slice.
-                unsafe {
-                    self.keep_copy(
-                        from,
-                        Pattern::exactly(&envelope),
-                        envelope.note,
-                        data,
-                        Waiter::NONE,
-                    )
-                };
-                flow
+                self.keep_whole(
+                    from,
+                    packet::envelope_of(&frame.header),
+                    frame.payload,
+                    Waiter::NONE,
+                )
             },
         )
     }
@@ -315,8 +307,20 @@ impl Protocol {
         payload: &[u8],
         waiter: Waiter,
     ) -> Flow {
+        self.keep_whole(from, key.envelope(note), payload, waiter)
+    }
+
+    #[inline(always)]
+    fn keep_whole(
+        &mut self,
+        from: Endpoint,
+        envelope: Envelope,
+        payload: &[u8],
+        waiter: Waiter,
+    ) -> Flow {
+        let (key, data) = (Pattern::exactly(&envelope), Buffer::of(payload));
         // SAFETY: it is a slice.
-        unsafe { self.keep_copy(from, key, note, Buffer::of(payload), waiter) };
+        unsafe { self.keep_copy(from, key, envelope.note, data, waiter) };
         if self.wants_one { Flow::Last } else { Flow::Taken }
     }
 

@@ -93,8 +93,8 @@ impl Brief {
         let (root, me) = (self.root, area.me);
         match self.kind {
             Kind::Barrier => 0..area.size,
-            // A disagreement shows to the member that has data, and in every later stamp.
-            _ if self.mine.len == 0 => 0..0,
+            // A member that has data reads every post, so it is the one to see a disagreement.
+            kind if self.mine.len == 0 && kind.is_mutual() => 0..0,
             Kind::Bcast | Kind::Scatter => root..root + usize::from(me != root),
             Kind::Reduce | Kind::Gather => area.all_if(me == root),
             Kind::Scan => 0..me + 1,

@@ -99,6 +99,19 @@ fn a_block_of_the_wrong_size_is_an_error_on_its_receiver_alone() {
 }
 
 #[test]
+fn a_receiver_of_no_bytes_sees_that_it_was_sent_some() {
+    let mut job = patient_simulation(2, ONE_HOST, Model::default(), 0, 1);
+    let teams = job.world();
+    for count in [[0, 0], [4, 0]] {
+        let prepare = |rank: usize| case(Kind::Bcast, count[rank], 0).prepare(rank, 0..2, 0..2);
+        let (calls, _buffers): (Vec<_>, Vec<_>) =
+            (0..2).map(prepare).map(|(call, buffers)| (vec![call], buffers)).unzip();
+        let class = job::run(&job, &teams, calls, false)[1][0].as_ref().err().map(Error::class);
+        assert_eq!(class, (count[0] > 0).then_some(ErrorClass::Truncate));
+    }
+}
+
+#[test]
 fn two_roots_that_only_send_are_reported_later() {
     for placement in [ONE_HOST, APART] {
         for after in [&[][..], &[case(Kind::Barrier, 0, 0)]] {
