@@ -241,7 +241,7 @@ impl Sender {
         if self.pace.is_armed() {
             std::hint::cold_path();
             self.pace.sent(len, self.distance.trip());
-        } else {
+        } else if self.distance.is_far() {
             self.producer.prepare_for_burst();
         }
     }
