@@ -91,13 +91,10 @@ impl Mapping {
         self.base.as_ptr().wrapping_add(offset).cast()
     }
 
-    /// Gets the pages of its first `len` bytes at once, which is several times cheaper than a fault
-    /// for each.
-    pub fn populate(&self, len: usize) {
+    /// Gets all its pages at once, which is several times cheaper than a fault for each.
+    pub fn populate(&self) {
         // SAFETY: the range is ours, and the advice changes no contents.
-        unsafe {
-            libc::madvise(self.base.as_ptr().cast(), len.min(self.len), libc::MADV_POPULATE_WRITE)
-        };
+        unsafe { libc::madvise(self.base.as_ptr().cast(), self.len, libc::MADV_POPULATE_WRITE) };
     }
 
     /// Keeps it out of core dumps, which would allocate every page that is still a hole.

@@ -14,7 +14,7 @@ use static_assertions::const_assert_eq;
 
 use crate::bell::Bell;
 use crate::file::{GRAIN, Mapping, SparseFile};
-use crate::ring::{Control, Ring, Slot, WARM};
+use crate::ring::{Control, Ring, Slot};
 use crate::single_copy::Identity;
 use crate::tray::TRAY;
 
@@ -35,9 +35,6 @@ const PRIVATE: Shape = Shape { slots: 512, stage: 32 * MAX_PAYLOAD };
 
 /// A private ring is followed by its control, and then by a tray.
 pub const TRAY_OFFSET: usize = (PRIVATE.bytes() + size_of::<Control>()).next_multiple_of(4096);
-
-/// The bytes at the start of a private ring that short frames keep to.
-pub const WARM_PART: usize = PRIVATE.slots * size_of::<Slot>() + WARM as usize;
 
 impl Shape {
     const fn bytes(&self) -> usize {

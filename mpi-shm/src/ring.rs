@@ -19,7 +19,7 @@ const LINE: u32 = 64;
 /// and the TLB. Longer ones go round all of it: a line that has left its last reader's private
 /// cache is quicker to write again.
 pub const SHORT: usize = 1 << 10;
-pub const WARM: u32 = 256 << 10;
+const WARM: u32 = 256 << 10;
 
 #[repr(C, align(64))]
 pub struct Slot {

@@ -9,7 +9,7 @@ use mpi_adi::{Buffer, Distance, Header, copy};
 
 use crate::bell::Bell;
 use crate::file::Mapping;
-use crate::layout::{HostMemory, MAX_PAYLOAD, WARM_PART};
+use crate::layout::{HostMemory, MAX_PAYLOAD};
 use crate::pace::{self, Pace};
 use crate::ring::{Consumer, INLINE, Producer, Reservation, SHORT, Signature};
 use crate::tray::{IN_TRAY, Rack, TRAY, Ticket, Trays};
@@ -19,6 +19,8 @@ use crate::tray::{IN_TRAY, Rack, TRAY, Ticket, Trays};
 pub const MOVED: u8 = 255;
 /// The frames after which a sender counts as busy.
 const BUSY: u32 = 16;
+/// The bytes of long frames after which a ring counts as one that will be used whole.
+const POPULATED_AFTER: usize = 256 << 10;
 /// Up to this length, a payload's lines are taken in advance. Beyond it, that costs more than
 /// streaming stores do where the reader is far, and gains nothing where it is near.
 const PREPARED: usize = 1 << 10;
@@ -57,9 +59,8 @@ enum Route {
     StaysShared,
     Private {
         mapping: Arc<Mapping>,
-        /// The short and the long frames to stage before their part of the ring counts as one that
-        /// will be used whole.
-        until_populated: [u32; 2],
+        /// What is left of [`POPULATED_AFTER`].
+        until_populated: usize,
     },
 }
 
@@ -129,8 +130,8 @@ impl Sender {
         let Some(room) = self.producer.reserve(len).or_else(|| self.reserve_slowly(len)) else {
             return false;
         };
-        if len > INLINE {
-            self.count_staged_frame(len > SHORT);
+        if len > SHORT {
+            self.count_long_frame(len);
         }
         let stream = len > PREPARED && self.distance.is_far();
         // SAFETY: the caller's promise, and `out` has `len` bytes.
@@ -270,13 +271,11 @@ impl Sender {
     }
 
     #[inline(always)]
-    fn count_staged_frame(&mut self, is_long: bool) {
-        if let Route::Private { mapping, until_populated } = &mut self.route
-            && let left @ 1.. = &mut until_populated[usize::from(is_long)]
-        {
-            *left -= 1;
+    fn count_long_frame(&mut self, len: usize) {
+        if let Route::Private { mapping, until_populated: left @ 1.. } = &mut self.route {
+            *left = left.saturating_sub(len);
             if *left == 0 {
-                mapping.populate(if is_long { usize::MAX } else { WARM_PART });
+                mapping.populate();
             }
         }
     }
@@ -325,7 +324,7 @@ impl Sender {
                 Some(self.rack.get(self.lane, self.peer)).filter(|trays| trays.add_own(&mapping));
             header.words = [offset, self.trays.is_some().into(), 0];
             (self.producer, self.route) =
-                (Producer::new(ring), Route::Private { mapping, until_populated: [BUSY; 2] });
+                (Producer::new(ring), Route::Private { mapping, until_populated: POPULATED_AFTER });
         }
         self.publish(room, header, 0, |_| {});
     }
