@@ -166,11 +166,22 @@ impl<D: Device> Window<D> {
     /// A request that is complete once the results due from `from` have arrived.
     pub(crate) fn request_results(&self, from: &Member) -> Request<D> {
         self.settle_rdma(iter::once(from), false);
-        if from.is_settled() {
+        if !self.messaged.load(Relaxed) {
             return Request::COMPLETE;
         }
         let mut link = from.link.lock();
-        match link.awaited.back_mut() {
+        let Link { awaited, was_refused, .. } = &mut *link;
+        match awaited.back_mut() {
+            // Another thread may have taken a refusal since the access began.
+            None if std::mem::take(was_refused) => {
+                drop(link);
+                let Some(refusal) = self.state.refusal.lock().clone() else {
+                    return Request::COMPLETE;
+                };
+                let (request, promise) = Request::promised(self.state.context);
+                promise.fulfil(self.device(), Err(refusal));
+                request
+            }
             None => Request::COMPLETE,
             Some(Awaited { promise: slot @ None, .. }) => {
                 let (request, promise) = Request::promised(self.state.context);

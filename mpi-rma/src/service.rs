@@ -168,6 +168,7 @@ fn lock_for<D: Device>(state: Arc<State>, device: &D, member: usize, lock: Lock)
 fn settle(device: &impl Device, from: &Member, serial: Serial, answer: mpi_adi::Result<&[u8]>) {
     let mut link = from.link.lock();
     let awaited = link.awaited.pop_front_if(|awaited| awaited.serial == serial);
+    link.was_refused = awaited.is_some() && answer.is_err();
     link.awaited_bytes -= awaited.as_ref().map_or(0, |awaited| awaited.len);
     if let (Some(awaited), Ok(bytes)) = (&awaited, &answer) {
         // SAFETY: the program keeps the result's buffer until the access is complete.

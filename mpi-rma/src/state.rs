@@ -116,6 +116,8 @@ pub(crate) struct Receipts {
 pub(crate) struct Link {
     pub awaited: VecDeque<Awaited>,
     pub awaited_bytes: usize,
+    /// Whether the last answer refused a result.
+    pub was_refused: bool,
     /// The datatype that each side last described to the other.
     pub layout_out: Option<Datatype>,
     pub layout_in: Option<Datatype>,

@@ -2,10 +2,10 @@
 
 mod model;
 
-use mpi_adi::Rank;
+use mpi_adi::{Buffer, Device, ErrorClass, Rank};
 use mpi_dataloop::Predefined;
 use mpi_op::Op;
-use mpi_rma::{Lock, Update};
+use mpi_rma::{Lock, Place, Update};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -42,6 +42,29 @@ proptest! {
     #[test]
     fn accesses_agree_with_plain_arrays(memory in 0..MEMORIES.len(), path in 0..PATHS.len(), steps in steps()) {
         model::check(MEMORIES[memory], PATHS[path], &steps);
+    }
+}
+
+#[test]
+fn a_request_fails_even_if_the_refusal_has_come_before_it_is_made() {
+    for (memory, path) in MEMORIES.into_iter().flat_map(|memory| PATHS.map(|path| (memory, path))) {
+        with_window(memory, path, |window, starts| {
+            let (comm, mut word) = (window.comm(), [0_u32]);
+            let beyond = Place::bytes(Rank(0), starts[0] + 64 * WORDS as isize, 4);
+            window.lock_all(false)?;
+            // SAFETY: the word outlives the epoch.
+            let refused =
+                unsafe { window.get_raw(Buffer::of_mut(&mut word), beyond) }.and_then(|()| {
+                    for _ in 0..20 {
+                        comm.device().progress(comm.context());
+                        std::thread::sleep(std::time::Duration::from_micros(500));
+                    }
+                    Ok(window.request(Rank(0))?.wait(comm.device())?)
+                });
+            assert_eq!(refused.map_err(|error| error.class()), Err(ErrorClass::RmaRange));
+            _ = window.flush_all();
+            window.unlock_all()
+        });
     }
 }
 
